@@ -1,0 +1,1 @@
+"""The model graph: typed nodes that are recomputed lazily."""

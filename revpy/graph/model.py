@@ -1,0 +1,73 @@
+"""A model: a private copy of the connected part of the graph around some nodes."""
+
+import copy
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from revpy.graph.nodes import Collection, Node, Stochastic, ancestors
+
+if TYPE_CHECKING:
+    import networkx
+
+
+class Model:
+    """Later assignments in the workspace do not reach a model, and its runs do not change the workspace."""
+
+    def __init__(self, members: Iterable[Node]) -> None:
+        self._copies: dict[Node, Node] = {}
+        self.nodes = self.adopt(members)  # parents first
+        self.ignored: frozenset[Node] = frozenset()  # clamped nodes whose densities are left out
+
+    @classmethod
+    def around(cls, seeds: Iterable[Node], variables: Iterable[Node]) -> "Model":
+        """The nodes connected to `seeds`, among those that the workspace's `variables` depend on."""
+        seeds = list(seeds)
+        candidates = list(ancestors([*seeds, *variables]))
+        alive, connected, pending = set(candidates), set(seeds), list(seeds)
+        while pending:
+            node = pending.pop()
+            for neighbour in (*node.parents, *node.children):
+                if neighbour in alive and neighbour not in connected:
+                    connected.add(neighbour)
+                    pending.append(neighbour)
+        return cls(node for node in candidates if node in connected)
+
+    def adopt(self, nodes: Iterable[Node]) -> list[Node]:
+        """Copy the nodes and their ancestors, except those copied before. Returns the new copies."""
+        added = []
+        for node in ancestors(nodes, stop=self._copies.__contains__):
+            twin = self._copies[node] = copy.copy(node)
+            twin._children = []
+            twin.parents = [self._copies[parent] for parent in node.parents]
+            for parent in dict.fromkeys(twin.parents):
+                parent._adopt(twin)
+            if isinstance(twin, Collection):
+                twin.elements = [element and self._copies[element] for element in twin.elements]
+            added.append(twin)
+        return added
+
+    def copy_of(self, original: Node) -> Node | None:
+        return self._copies.get(original)
+
+    def originals(self) -> Iterable[tuple[Node, Node]]:
+        """Each workspace node with its copy."""
+        return self._copies.items()
+
+    def duplicate(self) -> "Model":
+        """An independent model that answers to the same workspace nodes."""
+        twin = Model(self.nodes)
+        twin.ignored = frozenset(twin._copies[node] for node in self.ignored)
+        twin._copies = {original: twin._copies[node] for original, node in self._copies.items()}
+        return twin
+
+    def stochastic(self) -> list[Stochastic]:
+        return [node for node in self.nodes if isinstance(node, Stochastic)]
+
+    def digraph(self) -> "networkx.DiGraph[Node]":
+        """The nodes with an edge from each parent to its child."""
+        import networkx
+
+        graph: networkx.DiGraph[Node] = networkx.DiGraph()
+        graph.add_nodes_from(self.nodes)
+        graph.add_edges_from((parent, node) for node in self.nodes for parent in node.parents)
+        return graph

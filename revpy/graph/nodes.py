@@ -1,0 +1,300 @@
+"""Constant, deterministic and stochastic nodes.
+
+A node holds its parents strongly and its children weakly, so it lives as long as a variable or another
+node needs it. Values are immutable: a change to a tree or a vector is a new value in the same node.
+Assigning to a variable changes its node in place (`become`), which reconnects everything that holds it.
+"""
+
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol
+
+from revpy.errors import Position, RevError
+from revpy.graph.distribution import Distribution
+from revpy.graph.types import NOTHING, Type, caster, converter, fits, join_all, narrowest, vector_of
+from revpy.kernels.types import Rng
+
+
+class Operation(Protocol):
+    """What a deterministic node computes from its parents."""
+
+    @property
+    def name(self) -> str: ...
+
+    def compute(self, values: Sequence[Any]) -> Any: ...
+
+    def lower(self, operands: Sequence[Any]) -> Any:
+        """`compute` on operands of which some are symbolic. Raises Untraceable if only Python can do it."""
+
+    def rebind(self, parents: Sequence["Node"]) -> tuple["Operation", Type]:
+        """The operation and its result type, after a parent was replaced."""
+
+
+class Node:
+    """A constant, and the base of the other kinds.
+
+    The interpreter makes one for every intermediate result, so the defaults live on the class.
+    """
+
+    name = ""
+    position: Position | None = None
+    parents: Sequence["Node"] = ()
+    random = False  # is stochastic, or depends on a node that is
+    frozen = False  # was assigned with `=`, and so enters a model as a fixed value
+    dirty = False
+    _children: Sequence["weakref.ref[Node]"] = ()
+
+    def __init__(self, value: Any, type_: Type) -> None:
+        self.value = value
+        self.type = type_
+
+    @property
+    def children(self) -> list["Node"]:
+        return [child for reference in self._children if (child := reference()) is not None]
+
+    def describe(self) -> str:
+        return f"'{self.name}'" if self.name else "an unnamed variable"
+
+    def narrowest_type(self) -> Type:
+        """Constants convert by value, random nodes only by type."""
+        return self.type if self.random else narrowest(self.value, self.type)
+
+    def _adopt(self, child: "Node") -> None:
+        references = self.__dict__.setdefault("_children", [])
+        references.append(weakref.ref(child))
+        count = len(references)
+        if count >= 32 and count & (count - 1) == 0:  # drop the dead at each doubling
+            references[:] = [reference for reference in references if reference() is not None]
+
+    def _disown(self, child: "Node") -> None:
+        self._children = [reference for reference in self._children if reference() is not child]
+
+    def assign(self, value: Any, type_: Type) -> None:
+        """Become a constant."""
+        if self.__class__ is Node and not self._children:
+            self.value, self.type = value, type_
+        else:
+            self.become(Node(value, type_))
+
+    def become(self, other: "Node") -> None:
+        """Take over the definition of `other`, a node that nothing else holds."""
+        if (self._children and any(node is self for node in ancestors([other]))) or self in other.parents:
+            raise RevError(f"{self.describe()} cannot be defined in terms of itself; use <- to store a new value")
+        old_class, old_fields = self.__class__, self.__dict__
+        own = {key: old_fields[key] for key in ("name", "frozen", "_children") if key in old_fields}
+        self._redefine(other.__class__, other.__dict__ | own)
+        try:
+            self._changed(old_fields["type"])
+        except RevError:
+            new_type = self.type
+            self._redefine(old_class, old_fields)
+            self._changed(new_type)
+            raise
+
+    def _redefine(self, kind: type["Node"], fields: dict[str, Any]) -> None:
+        for parent in dict.fromkeys(self.parents):
+            parent._disown(self)
+        self.__class__, self.__dict__ = kind, fields
+        for parent in dict.fromkeys(self.parents):
+            parent._adopt(self)
+
+    def _changed(self, old_type: Type) -> None:
+        """Tell the descendants that this node has another value, and maybe another type."""
+        self._touch_children()
+        pending: list[tuple[Node, Type]] = [(self, old_type)]
+        while pending:
+            parent, was = pending.pop()
+            for child in parent.children:
+                before = child.type, child.random
+                child._parent_redefined(parent, was)
+                if (child.type, child.random) != before:
+                    pending.append((child, before[0]))
+
+    def _touch_children(self) -> None:
+        pending = self.children
+        while pending:
+            node = pending.pop()
+            if not node.dirty and node._follows_parents():
+                node.dirty = True
+                pending += node.children
+
+    def _follows_parents(self) -> bool:
+        return True
+
+    def _parent_redefined(self, parent: "Node", old_type: Type) -> None:
+        raise NotImplementedError
+
+
+class Computed(Node):
+    """A node whose value is brought up to date when it is read."""
+
+    _value: Any = None
+
+    def _connect(self, parents: Sequence[Node]) -> None:
+        self.parents = parents
+        for parent in dict.fromkeys(parents):
+            parent._adopt(self)
+
+    @property
+    def value(self) -> Any:
+        pending: list[Node] = [self] if self.dirty else []
+        while pending:  # no recursion: chains of nodes can be very long
+            node = pending[-1]
+            stale = [parent for parent in node.parents if parent.dirty] if node.dirty else []
+            if stale:
+                pending += stale
+            elif pending.pop().dirty:
+                assert isinstance(node, Computed)
+                node._value, node.dirty = node._compute(), False
+        return self._value
+
+    @value.setter
+    def value(self, _: Any) -> None:
+        raise AttributeError("a computed value cannot be set")
+
+    def _compute(self) -> Any:
+        raise NotImplementedError
+
+
+class Deterministic(Computed):
+    def __init__(self, operation: Operation, parents: Sequence[Node], value: Any, type_: Type) -> None:
+        self.operation, self._value, self.type = operation, value, type_
+        self.random = any(parent.random for parent in parents)
+        self._connect(parents)
+
+    def _compute(self) -> Any:
+        try:
+            return self.operation.compute([parent.value for parent in self.parents])
+        except RevError as error:
+            error.position = error.position or self.position
+            raise
+
+    def _parent_redefined(self, parent: Node, old_type: Type) -> None:
+        self.random = any(parent.random for parent in self.parents)
+        try:
+            self.operation, self.type = self.operation.rebind(self.parents)
+        except RevError as error:
+            where = f" (defined at {self.position})" if self.position else ""
+            raise RevError(
+                f"the new value does not suit a variable that depends on it{where}: {error.message}"
+            ) from None
+
+
+class Collection(Computed):
+    """A vector whose elements are nodes. It may have holes until it is used whole."""
+
+    parents: list[Node]
+
+    def __init__(self, elements: Iterable[Node] = ()) -> None:
+        self.elements: list[Node | None] = []
+        self.parents = []
+        self._types: Counter[Type] = Counter()
+        self.type, self.dirty = vector_of(NOTHING), True
+        for index, element in enumerate(elements):
+            self._place(index, element)
+
+    def _place(self, index: int, element: Node) -> None:
+        self.elements += [None] * (index + 1 - len(self.elements))
+        self.elements[index] = element
+        self.parents.append(element)
+        element._adopt(self)
+        self._types[element.type] += 1
+        self.type, self.random = vector_of(join_all(self._types)), self.random or element.random
+
+    def fill(self, index: int, element: Node) -> None:
+        """Put a node in a hole, or past the end. Indices count from 0."""
+        if self._children and element.parents and any(node is self for node in ancestors([element])):
+            raise RevError(f"an element of {self.describe()} cannot depend on the whole vector")
+        old_type = self.type
+        self._place(index, element)
+        self.dirty = True
+        self._changed(old_type)
+
+    def complete(self) -> list[Node]:
+        """The elements, or an error that names a hole."""
+        if len(self.parents) < len(self.elements):
+            hole = f"{self.name or 'the vector'}[{self.elements.index(None) + 1}]"
+            raise RevError(f"{hole} has no value, so {self.describe()} cannot be used as a whole")
+        return [element for element in self.elements if element]
+
+    def _compute(self) -> list[Any]:
+        target = self.type.element or NOTHING
+        return [convert(e.value) if (convert := converter(e.type, target)) else e.value for e in self.complete()]
+
+    def _parent_redefined(self, parent: Node, old_type: Type) -> None:
+        if parent.type is not old_type:
+            self._types.update({old_type: -1, parent.type: 1})
+            self._types = +self._types
+            self.type = vector_of(join_all(self._types))
+        self.random = parent.random or (self.random and any(element.random for element in self.parents))
+
+    def narrowest_type(self) -> Type:
+        if self.random:
+            return vector_of(join_all({element.narrowest_type() for element in self.parents}))
+        return super().narrowest_type()
+
+
+class Stochastic(Computed):
+    """Its one parent is the node whose value is its distribution."""
+
+    random = True
+    clamped = False
+    chosen = False  # the script set the value, so a run starts from it
+    state: Any
+
+    def __init__(self, source: Node, rng: Rng) -> None:
+        assert source.type.draws
+        self.type = source.type.draws
+        self._connect([source])
+        self.redraw(rng)
+
+    @property
+    def distribution(self) -> Distribution:
+        distribution: Distribution = self.parents[0].value
+        return distribution
+
+    def redraw(self, rng: Rng) -> None:
+        self.chosen = False
+        self._set_state(self.distribution.draw(rng))
+
+    def set_value(self, value: Any) -> None:
+        self._set_state(self.distribution.state_of(value))
+        self.chosen = True
+
+    def _set_state(self, state: Any) -> None:
+        self.state, self.dirty = state, True
+        self._touch_children()
+
+    def log_density(self) -> float:
+        return float(self.distribution.log_density(self.state))
+
+    def _compute(self) -> Any:
+        value, cast = self.distribution.value_of(self.state), caster(self.type)
+        return cast(value) if cast else value
+
+    def _follows_parents(self) -> bool:
+        source = self.parents[0]
+        last: Distribution = source._value if isinstance(source, Computed) else source.value
+        return last.family.follows_parameters
+
+    def _parent_redefined(self, parent: Node, old_type: Type) -> None:
+        assert parent.type.draws
+        if not fits(parent.type.draws, self.type):
+            self.type = parent.type.draws
+
+
+def ancestors(nodes: Iterable[Node], stop: Callable[[Node], bool] = lambda _: False) -> Iterator[Node]:
+    """The nodes and all that they depend on, each once, parents first. The walk leaves out what it must `stop` at."""
+    seen: set[Node] = set()
+    pending: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(nodes))]
+    while pending:
+        node, parents = pending[-1]
+        parent = next((parent for parent in parents if parent not in seen and not stop(parent)), None)
+        if parent is not None:
+            seen.add(parent)
+            pending.append((parent, iter(parent.parents)))
+        else:
+            pending.pop()
+            if node is not None:
+                yield node

@@ -1,0 +1,94 @@
+"""Elementary and special functions for kernels.
+
+Python's `math` raises where compiled code gives an infinity or NaN; these give the latter in both.
+"""
+
+import importlib
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from revpy.kernels.types import Rng, Vector, compiled_as
+
+LN_2 = math.log(2)
+LN_PI = math.log(math.pi)
+LN_2PI = math.log(2 * math.pi)
+
+
+@compiled_as(lambda x: math.log(x))
+def log(x: float) -> float:
+    return math.log(x) if x > 0 else -math.inf if x == 0 else math.nan
+
+
+@compiled_as(lambda x: math.log1p(x))
+def log1p(x: float) -> float:
+    return math.log1p(x) if x > -1 else -math.inf if x == -1 else math.nan
+
+
+@compiled_as(lambda x: math.exp(x))
+def exp(x: float) -> float:
+    try:
+        return math.exp(x)
+    except OverflowError:
+        return math.inf
+
+
+@compiled_as(lambda x: math.sqrt(x))
+def sqrt(x: float) -> float:
+    return math.sqrt(x) if x >= 0 else math.nan
+
+
+@compiled_as(lambda x: math.lgamma(x))
+def lgamma(x: float) -> float:
+    try:
+        return math.lgamma(x)
+    except (ValueError, OverflowError):
+        return math.inf
+
+
+@compiled_as(lambda a, b: a / b)
+def divide(a: float, b: float) -> float:
+    return a / b if b != 0 else a * math.copysign(math.inf, b)
+
+
+@compiled_as(lambda base, exponent: math.pow(base, exponent))
+def power(base: float, exponent: float) -> float:
+    try:
+        return math.pow(base, exponent)
+    except (ValueError, OverflowError):
+        with np.errstate(all="ignore"):
+            return float(np.power(float(base), float(exponent)))
+
+
+def xlogy(x: float, y: float) -> float:
+    """x ln y, and 0 when x is 0."""
+    return 0.0 if x == 0 else x * log(y)
+
+
+def log_beta(a: float, b: float) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)
+
+
+def random_index(rng: Rng, count: int) -> int:
+    """Uniform on 0..count-1. Generator.integers is slow to compile and to call."""
+    return int(rng.random() * count)
+
+
+def random_category(rng: Rng, weights: Vector) -> int:
+    """An index from 0, with probability in proportion to its weight."""
+    left, chosen = rng.random() * weights.sum(), 0
+    for index in range(weights.size):
+        if weights[index] > 0 and left >= 0:
+            left, chosen = left - weights[index], index
+    return chosen
+
+
+def scipy_special(name: str) -> Callable[..., float]:
+    """The function of that name in scipy.special, on floats, for use in kernels."""
+
+    def function(*arguments: float) -> float:
+        return float(getattr(importlib.import_module("scipy.special"), name)(*arguments))
+
+    function.__dict__["special"] = name
+    return function

@@ -1,0 +1,125 @@
+"""What may be passed to a kernel besides concrete numbers and arrays."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from revpy.kernels.types import Kernel
+
+Shape = tuple[int, ...]
+_serials = itertools.count()
+
+
+class Untraceable(Exception):
+    """Python code needed the value of a Slot, so it cannot be turned into steps."""
+
+
+class Slot:
+    """A number or array whose value is known only inside a chain.
+
+    It is the output of a `step`, a row of `parts` laid end to end, or else a variable that starts at
+    `initial` and that moves write. Slots are made in an order in which they can be computed.
+    """
+
+    __slots__ = ("dtype", "home", "initial", "parts", "serial", "shape", "step")
+
+    def __init__(self, shape: Shape, step: "Step | None" = None, dtype: str = "float64") -> None:
+        self.shape, self.step, self.dtype = shape, step, dtype
+        self.serial = next(_serials)
+        self.parts: list[Any] = []
+        self.initial: Any = 0
+        self.home: tuple[Slot, int] | None = None  # the row that this slot is part of, and where
+
+    @classmethod
+    def variable(cls, value: Any, dtype: str = "float64") -> "Slot":
+        slot = cls(np.shape(value), dtype=dtype)
+        slot.initial = value
+        return slot
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __bool__(self) -> bool:
+        raise Untraceable
+
+
+class Scratch:
+    """Working memory that a chain keeps between calls.
+
+    If `restored`, a rejection undoes what the step wrote to it, so it may hold a cache of the step's
+    work. It must start in a state that the kernel reads as "nothing computed yet".
+    """
+
+    __slots__ = ("initial", "restored")
+
+    def __init__(self, shape: int | Shape, fill: Any = 0, dtype: str = "float64", restored: bool = False) -> None:
+        self.initial: NDArray[Any] = np.full(shape, fill, dtype)
+        self.restored = restored
+
+
+class _ChainRng:
+    """Stands for the generator of whichever chain runs the kernel."""
+
+
+CHAIN_RNG: Any = _ChainRng()
+
+
+class Bound(NamedTuple):
+    """A kernel with its operands, to be called by another kernel.
+
+    For `apply`, leave out the first operand. A number that the kernel returns is stored in `out`, if given.
+    """
+
+    kernel: Kernel
+    operands: tuple[Any, ...]
+    out: Slot | None = None
+
+
+class Callback(NamedTuple):
+    """Python code with a kernel's calling convention. It gets a function that gives any Slot's value."""
+
+    function: Callable[[Callable[[Slot], Any]], Any]
+
+
+class Step(NamedTuple):
+    """An array step's kernel takes its output first; `operands` are the others."""
+
+    kernel: Kernel | Callback
+    operands: tuple[Any, ...]
+
+
+def leaves(operand: Any) -> Iterator[Any]:
+    """The slots, scratch arrays and chain generators within an operand."""
+    if isinstance(operand, Slot | Scratch | _ChainRng):
+        yield operand
+    elif isinstance(operand, tuple | list):
+        for part in operand:
+            if not isinstance(part, float | int | str):
+                yield from leaves(part)
+
+
+def is_symbolic(operand: Any) -> bool:
+    return any(not isinstance(leaf, Scratch) for leaf in leaves(operand))
+
+
+def shape_of(operand: Any) -> Shape:
+    return operand.shape if isinstance(operand, Slot) else np.shape(operand)
+
+
+def size_of(operand: Any) -> int:
+    return math.prod(shape_of(operand))
+
+
+def replace_slots(operand: Any, replace: Callable[[Slot], Any]) -> Any:
+    """A copy of an operand with something else in the place of each Slot."""
+    if isinstance(operand, Slot):
+        return replace(operand)
+    if not isinstance(operand, tuple | list) or not is_symbolic(operand):
+        return operand
+    parts: Sequence[Any] = [replace_slots(part, replace) for part in operand]
+    return getattr(operand, "_make", type(operand))(parts)
