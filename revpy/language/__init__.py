@@ -1,0 +1,1 @@
+"""The Rev language: parsing, argument matching and evaluation."""

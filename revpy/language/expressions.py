@@ -1,0 +1,259 @@
+"""Compile expressions to closures that take a scope and give a node."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from revpy.errors import Position, RevError
+from revpy.graph.nodes import Collection, Node
+from revpy.graph.types import NATURAL, type_of
+from revpy.kernels.operands import Untraceable
+from revpy.language import syntax
+from revpy.language.callables import BuiltinBinding, Overloads, Site
+from revpy.language.syntax import Expression
+from revpy.language.variables import Place, Scope, expand, snapshot, whole_index
+
+if TYPE_CHECKING:
+    from revpy.language.interpreter import Interpreter
+
+Evaluate = Callable[[Scope], Node]
+
+
+class Mode(Enum):
+    VALUE = "results are constants"
+    LIVE = "results follow their arguments, as under :="
+    TRACE = "values may be symbolic, and results become steps of a plan"
+
+
+def placed(error: Exception, position: Position) -> Exception:
+    """Give a RevError its position. Other errors get theirs from the statement."""
+    if isinstance(error, RevError) and error.position is None:
+        error.position = position
+    return error
+
+
+class ExpressionCompiler:
+    def __init__(self, interpreter: "Interpreter", mode: Mode) -> None:
+        self.interpreter, self.mode = interpreter, mode
+
+    @property
+    def live(self) -> "ExpressionCompiler":
+        """A trace has no later changes to follow, so there it is the same compiler."""
+        return ExpressionCompiler(self.interpreter, Mode.LIVE) if self.mode is Mode.VALUE else self
+
+    @property
+    def once(self) -> "ExpressionCompiler":
+        return ExpressionCompiler(self.interpreter, Mode.VALUE) if self.mode is Mode.LIVE else self
+
+    def compile(self, expression: Expression) -> Evaluate:
+        match expression:
+            case syntax.Literal():
+                return self._literal(expression.value)
+            case syntax.Variable():
+                return self._variable(expression)
+            case syntax.Index():
+                return self._index(expression, self.compile(expression.base))
+            case syntax.Increment():
+                return self._increment(expression)
+            case syntax.MethodCall():
+                return self._method_call(expression)
+        is_operator = len(expression.arguments) == 2 and not expression.name.isidentifier()
+        if is_operator and self.mode is Mode.VALUE and expression.name != syntax.VECTOR:
+            return self._operator(expression)
+        return self._call(expression)
+
+    def _literal(self, value: Any) -> Evaluate:
+        type_ = type_of(value)
+        if self.mode is Mode.LIVE:  # a shared node would join separate models
+            return lambda _: Node(value, type_)
+        node = Node(value, type_)
+        return lambda _: node
+
+    def _variable(self, variable: syntax.Variable) -> Evaluate:
+        name, is_live = variable.name, self.mode is Mode.LIVE
+
+        def read(scope: Scope) -> Node:
+            try:
+                node = scope[name]
+                return snapshot(node) if is_live and node.frozen else node
+            except RevError as error:
+                raise placed(error, variable.position) from None
+
+        return read
+
+    def apply(self, site: Site, nodes: Sequence[Node], scope: Scope, position: Position) -> Node:
+        """Call a function on evaluated arguments, in the way that the mode asks for."""
+        self.interpreter.position = position
+        try:
+            if self.mode is Mode.TRACE:
+                return site.resolve(nodes, by_value=True).trace(nodes, scope)
+            if self.mode is Mode.VALUE and not site.overloads.live:
+                binding = site.by_type.get(tuple([node.type for node in nodes])) or site.resolve(nodes, by_value=True)
+                return binding.call(nodes, scope)
+            result = site.resolve(nodes).connect(nodes, scope)
+            result.position = result.position or position
+            return result
+        except RevError as error:
+            if error.position is not None:
+                error.callers.append(position)
+            raise placed(error, position) from None
+
+    def _arguments(self, expressions: Sequence[Expression]) -> Callable[[bool], list[Evaluate]]:
+        """The argument closures for a function that is live or not, each compiled when first needed."""
+        compiled: dict[bool, list[Evaluate]] = {}
+
+        def closures(live: bool) -> list[Evaluate]:
+            if live not in compiled:
+                compiled[live] = [(self.live if live else self).compile(argument) for argument in expressions]
+            return compiled[live]
+
+        return closures
+
+    def _call(self, call: syntax.Call) -> Evaluate:
+        name, position, functions, apply = call.name, call.position, self.interpreter.functions, self.apply
+        closures = self._arguments(call.arguments)
+        known: tuple[Any, Any, list[Evaluate]] = (None, None, [])
+
+        def run(scope: Scope) -> Node:
+            nonlocal known
+            overloads, site, arguments = known
+            if overloads is None or functions.get(name) is not overloads:
+                overloads = self.interpreter.function_named(name, position)
+                known = _, site, arguments = overloads, overloads.site(call.labels), closures(overloads.live)
+            return apply(site, [argument(scope) for argument in arguments], scope, position)
+
+        return run
+
+    def _operator(self, call: syntax.Call) -> Evaluate:
+        """A call with a shortcut: on the types it saw last, a plain builtin is applied to the values directly."""
+        left, right = map(self.compile, call.arguments)
+        site = self.interpreter.function_named(call.name, call.position).site(call.labels)
+        known: tuple[Any, Any, Any, Any] = (None, None, None, None)
+
+        def run(scope: Scope) -> Node:
+            nonlocal known
+            a, b = left(scope), right(scope)
+            a_type, b_type, function, result_type = known
+            if a.type is a_type and b.type is b_type:
+                try:
+                    return Node(function(a.value, b.value), result_type)
+                except RevError as error:
+                    raise placed(error, call.position) from None
+            result = self.apply(site, (a, b), scope, call.position)
+            binding = site.by_type.get((a.type, b.type))
+            if isinstance(binding, BuiltinBinding) and binding.builtin.any_numbers:
+                known = a.type, b.type, binding.builtin.function, binding.type
+            return result
+
+        return run
+
+    def _method_call(self, call: syntax.MethodCall) -> Evaluate:
+        methods, closures = self.interpreter.methods, self._arguments(call.arguments[1:])
+        changes_receiver = methods.may_change_receiver(call.name)
+        receiver = self.reference(call.arguments[0]) if changes_receiver else self.compile(call.arguments[0])
+
+        def run(scope: Scope) -> Node:
+            node = receiver(scope)
+            overloads: Overloads = methods.find(node, call.name, call.position)
+            nodes = [node, *(argument(scope) for argument in closures(overloads.live))]
+            return self.apply(overloads.site(call.labels), nodes, scope, call.position)
+
+        return run
+
+    def reference(self, expression: Expression) -> Evaluate:
+        """The very node of a variable or element, so that a change to it changes the variable."""
+        if self.mode is Mode.TRACE or not isinstance(expression, syntax.Index) or not syntax.root_variable(expression):
+            return (self.once if isinstance(expression, syntax.Variable) else self).compile(expression)
+        base = self.reference(expression.base)
+
+        def expanded(scope: Scope) -> Node:
+            node = base(scope)
+            return expand(node) if node.type.element and not node.parents and node.name else node
+
+        return self._index(expression, expanded)
+
+    def _index(self, index: syntax.Index, base: Evaluate) -> Evaluate:
+        subscript, is_live, position = self.compile(index.subscript), self.mode is Mode.LIVE, index.position
+        site = self.interpreter.function_named(syntax.INDEX, position).site((None, None))
+
+        def run(scope: Scope) -> Node:
+            vector, key = base(scope), subscript(scope)
+            if isinstance(vector, Collection) and not (is_live and key.random):
+                if self.mode is not Mode.TRACE or isinstance(key.value, int):
+                    element = _element_node(vector, key, position)
+                    return snapshot(element) if is_live and element.frozen else element
+            elif self.mode is Mode.VALUE and key.type is NATURAL and (type_ := vector.type.element):
+                items, number = vector.value, key.value
+                if 0 < number <= len(items) and not type_.abstract:
+                    return Node(items[number - 1], type_)
+            try:
+                return self.apply(site, (vector, key), scope, position)
+            except OutOfRange as error:
+                raise error.naming(vector, position) from None
+
+        return run
+
+    def place(self, target: Expression, frozen: bool) -> Callable[[Scope], Place]:
+        if isinstance(target, syntax.Variable):
+            name = target.name
+            return lambda scope: Place(scope.owner(name), name)
+        assert isinstance(target, syntax.Index)
+        base, subscript = self.place(target.base, frozen), self.once.compile(target.subscript)
+        return lambda scope: base(scope).element(subscript(scope), frozen)
+
+    def update(self, target: Expression, operator: str, change: Expression, position: Position) -> Evaluate:
+        """`target += change` and its kin. Gives the old value."""
+        once = self.once
+        current, amount = once.reference(target), once.compile(change)
+        site = self.interpreter.function_named(operator, position).site((None, None))
+
+        def run(scope: Scope) -> Node:
+            step, node = amount(scope), current(scope)
+            if node.random:
+                raise RevError(f"{node.describe()} is random, so '{operator}' cannot change it in place", position)
+            if not node.name:
+                if self.mode is Mode.TRACE:
+                    raise Untraceable
+                raise RevError("only a variable or an element of a vector can be changed in place", position)
+            old, new = Node(node.value, node.type), once.apply(site, (node, step), scope, position)
+            node.assign(new.value, new.type)
+            return old
+
+        return run
+
+    def _increment(self, step: syntax.Increment) -> Evaluate:
+        update = self.update(step.target, step.operator, syntax.Literal(step.position, 1), step.position)
+        change = 1 if step.operator == "+" else -1
+
+        def run(scope: Scope) -> Node:
+            old = update(scope)
+            return old if step.yields_old_value else Node(old.value + change, type_of(old.value + change))
+
+        return run
+
+
+class OutOfRange(RevError):
+    """Raised by the indexing builtins, which do not know the name of what they index."""
+
+    def __init__(self, index: int, size: int, owner: str = "the vector") -> None:
+        valid = f"indices run from 1 to {size}" if size else "it is empty"
+        super().__init__(f"the index {index} is out of range for {owner}: {valid}")
+        self.index, self.size = index, size
+
+    def naming(self, vector: Node, position: Position) -> Exception:
+        return placed(OutOfRange(self.index, self.size, vector.describe()) if vector.name else self, position)
+
+
+def _element_node(vector: Collection, key: Node, position: Position) -> Node:
+    number, elements = key.value, vector.elements
+    if type(number) is not int:
+        try:
+            number = whole_index(key, vector.describe()) + 1
+        except RevError as error:
+            raise placed(error, position) from None
+    if not 0 < number <= len(elements):
+        raise OutOfRange(number, len(elements)).naming(vector, position)
+    element = elements[number - 1]
+    if element is None:
+        raise RevError(f"{vector.name}[{number}] has no value yet", position)
+    return element

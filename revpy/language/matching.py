@@ -1,0 +1,101 @@
+"""Match a call's arguments to a function's parameters."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from revpy.errors import did_you_mean
+from revpy.graph.types import INTEGER, REAL, REAL_POS, VOID, Type, distance, fits, scalar_type
+from revpy.language.signature import ELLIPSIS, REQUIRED, Parameter
+
+_COST_BY_VALUE = 30
+
+
+class Argument(NamedTuple):
+    label: str | None
+    type: Type
+    narrowest: Type  # what its value converts to
+
+
+class Match(NamedTuple):
+    taken: tuple[tuple[int, ...], ...]  # for each parameter, the arguments that it takes
+    targets: tuple[Type, ...]  # for each argument, the type that it is passed as
+    cost: float
+
+
+class Mismatch(Exception):
+    """Why a call does not fit. Of several overloads, the one that got furthest explains it."""
+
+    def __init__(self, reason: str, progress: int, argument: int | None = None, wanted: Parameter | None = None):
+        super().__init__(reason)
+        self.progress, self.argument, self.wanted = progress, argument, wanted
+
+
+def match(parameters: Sequence[Parameter], arguments: Sequence[Argument], skipping: bool) -> Match:
+    """Exact labels match first, then unique prefixes; unlabelled arguments fill what is left, in order.
+
+    With `skipping`, an unlabelled argument passes over parameters that its type does not fit.
+    """
+    taken: list[list[int]] = [[] for _ in parameters]
+    targets, costs = [VOID] * len(arguments), []
+    exact = {label for parameter in parameters for label in parameter.labels}
+
+    def stage(index: int) -> int:
+        label = arguments[index].label
+        return 2 if label is None else 0 if label in exact else 1
+
+    for index in sorted(range(len(arguments)), key=stage):
+        argument = arguments[index]
+        if argument.label is None:
+            free = [i for i, parameter in enumerate(parameters) if not taken[i] or parameter.label == ELLIPSIS]
+        else:
+            free = [_labelled(parameters, taken, argument.label, len(costs))]
+        if not free:
+            raise Mismatch(f"takes at most {len(parameters)} arguments, but got {len(arguments)}", -1)
+        for place in free if skipping else free[:1]:
+            if fit := _fit(argument, parameters[place]):
+                break
+        else:
+            raise Mismatch("", len(costs), index, parameters[free[0]])
+        taken[place].append(index)
+        costs.append(fit[0])
+        targets[index] = fit[1]
+    for parameter, indices in zip(parameters, taken):
+        if not indices and parameter.default is REQUIRED and parameter.label != ELLIPSIS:
+            raise Mismatch(f"needs the argument '{parameter.label}' ({parameter.type_text})", len(costs))
+    return Match(tuple(map(tuple, taken)), tuple(targets), sum(costs))
+
+
+def _labelled(parameters: Sequence[Parameter], taken: list[list[int]], label: str, progress: int) -> int:
+    places = [i for i, parameter in enumerate(parameters) if label in parameter.labels]
+    if not places:
+        places = [i for i, p in enumerate(parameters) if any(name.startswith(label) for name in p.labels)]
+        places = [i for i in places if not taken[i]] or places[:1]
+    if len(places) > 1:
+        names = " or ".join(f"'{parameters[i].label}'" for i in places)
+        raise Mismatch(f"cannot tell whether '{label}' means {names}", progress)
+    if not places:
+        known = [name for parameter in parameters for name in parameter.labels if name not in (ELLIPSIS, "self")]
+        listing = f" (it has {', '.join(known)})" if known else ""
+        raise Mismatch(f"has no argument '{label}'{listing}{did_you_mean(label, known)}", progress)
+    if taken[places[0]]:
+        raise Mismatch(f"got the argument '{parameters[places[0]].label}' twice", progress)
+    return places[0]
+
+
+def _fit(argument: Argument, parameter: Parameter) -> tuple[float, Type] | None:
+    if argument.type is VOID and parameter.default is None:
+        return 0, VOID
+    options = [(distance(argument.type, target), target) for target in parameter.types]
+    options += [(_COST_BY_VALUE + distance(argument.narrowest, target), target) for target in parameter.types]
+    best = min(options, key=lambda option: option[0])
+    return best if best[0] < float("inf") else None
+
+
+def conversion_hint(given: Type, wanted: Parameter, name: str) -> str:
+    """What to do about a random argument whose type is too wide."""
+    needs = scalar_type(wanted.types[0])
+    if not fits(needs, REAL) or not fits(scalar_type(given), REAL) or fits(needs, INTEGER):
+        return ""
+    if needs is REAL_POS:
+        return f", which can be negative; give it a positive prior, or pass exp({name}) or abs({name})"
+    return f"; if it always lies between 0 and 1, pass Probability({name})" if fits(needs, REAL_POS) else ""

@@ -1,0 +1,39 @@
+"""Settings made with `-o key=value` or setOption()."""
+
+from typing import Any
+
+from revpy.errors import RevError, did_you_mean
+
+DEFAULTS: dict[str, Any] = {
+    "outputPrecision": 7,  # significant digits of printed and logged numbers
+    "printNodeIndex": True,  # [&index=i] in printed trees
+    "debugMCMC": 0,  # above 0, recompute the whole model after every proposal and compare
+    "debug": False,  # let an internal error show its Python traceback
+}
+# RevBayes' settings for its own internals. Scripts set them, and no value of them changes a right result.
+_WITHOUT_MEANING = ("useScaling", "scalingDensity", "lineWidth", "tolerance", "logMCMC", "outputColor")
+_TRUTH = {"true": True, "false": False, "1": True, "0": False}
+
+
+class Options(dict[str, Any]):
+    def __init__(self) -> None:
+        super().__init__(DEFAULTS)
+
+    def check_key(self, key: str) -> None:
+        if key not in self:
+            raise RevError(f"there is no option '{key}' (there are {', '.join(self)}){did_you_mean(key, self)}")
+
+    def set(self, key: str, text: str) -> str | None:
+        """Returns a notice if the option means nothing here."""
+        if key in _WITHOUT_MEANING:
+            return f"The RevBayes option '{key}' has no counterpart in revpy, and changes nothing."
+        self.check_key(key)
+        if isinstance(DEFAULTS[key], bool):
+            if text.lower() not in _TRUTH:
+                raise RevError(f"the option '{key}' is true or false, not '{text}'")
+            self[key] = _TRUTH[text.lower()]
+        elif text.isdecimal() and len(text) <= 2:
+            self[key] = int(text)
+        else:
+            raise RevError(f"the option '{key}' is a whole number below 100, not '{text}'")
+        return None

@@ -1,0 +1,255 @@
+"""Compile statements to closures that take a scope and give None, or the reason to leave a block."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from revpy.errors import Position, RevError, located
+from revpy.graph.nodes import Collection, Node, Stochastic
+from revpy.graph.types import BOOL, INTEGER, NATURAL, VOID, Type, fits, is_number, scalar_type
+from revpy.kernels.operands import Slot, Untraceable
+from revpy.language import syntax
+from revpy.language.display import brief, shown
+from revpy.language.expressions import Evaluate, ExpressionCompiler, Mode
+from revpy.language.syntax import Expression, Statement
+from revpy.language.variables import ALIAS, Place, Scope, element_type, present_type, snapshot
+
+if TYPE_CHECKING:
+    from revpy.language.interpreter import Interpreter
+
+# A statement gives BREAK, NEXT, the node that `return` gave, or None to go on.
+Execute = Callable[[Scope], Any]
+BREAK, NEXT = object(), object()
+
+
+class StatementCompiler:
+    def __init__(self, interpreter: "Interpreter", mode: Mode = Mode.VALUE, in_function: bool = False) -> None:
+        self.interpreter, self.in_function = interpreter, in_function
+        self.expressions = ExpressionCompiler(interpreter, mode)
+        self.tracing = mode is Mode.TRACE
+        self._loop_depth = 0
+
+    def compile(self, statement: Statement) -> Execute:
+        match statement:
+            case syntax.Assignment():
+                return self._assignment(statement)
+            case syntax.Block():
+                return self.block(statement.statements)
+            case syntax.If():
+                return self._if(statement)
+            case syntax.For():
+                return self._for(statement)
+            case syntax.While():
+                return self._while(statement)
+            case syntax.FunctionDefinition():
+                return lambda _: self.interpreter.define(statement)
+            case syntax.Return():
+                if not self.in_function:
+                    raise RevError("'return' stands outside any function", statement.position)
+                return self.expressions.compile(statement.value or syntax.Literal(statement.position, None))
+            case syntax.Jump():
+                if not self._loop_depth:
+                    raise RevError(f"'{statement.keyword}' stands outside any loop", statement.position)
+                signal = BREAK if statement.keyword == "break" else NEXT
+                return lambda _: signal
+        return self._show(statement)
+
+    def block(self, statements: Iterable[Statement]) -> Execute:
+        """Also gives each failure the position of its statement, if it has no better one."""
+        steps = [(self.compile(statement), statement.position) for statement in statements]
+
+        def run(scope: Scope) -> Any:
+            for step, position in steps:
+                try:
+                    if (signal := step(scope)) is not None:
+                        return signal
+                except (Untraceable, BrokenPipeError):
+                    raise
+                except Exception as error:
+                    if self.interpreter.options["debug"] and not isinstance(error, RevError):
+                        raise
+                    raise located(error, position) from None
+            return None
+
+        return run
+
+    def body(self, statement: Statement) -> Execute:
+        return self.block(statement.statements if isinstance(statement, syntax.Block) else [statement])
+
+    def _loop_body(self, statement: Statement) -> Execute:
+        self._loop_depth += 1
+        body = self.body(statement)
+        self._loop_depth -= 1
+        return body
+
+    def _show(self, expression: Expression) -> Execute:
+        evaluate, interpreter = self.expressions.compile(expression), self.interpreter
+
+        def run(scope: Scope) -> None:
+            node = evaluate(scope)
+            if node.type is not VOID and not self.in_function:
+                text = shown(node.value, interpreter.options["outputPrecision"])
+                interpreter.write("".join(f"   {line}\n" for line in text.split("\n")))
+
+        return run
+
+    def _condition(self, expression: Expression) -> Callable[[Scope], bool]:
+        evaluate = self.expressions.compile(expression)
+
+        def test(scope: Scope) -> bool:
+            node = evaluate(scope)
+            if node.type is not BOOL and not is_number(node.type):
+                raise RevError(f"a condition must be TRUE or FALSE, not a {node.type}", expression.position)
+            return bool(node.value)
+
+        return test
+
+    def _if(self, statement: syntax.If) -> Execute:
+        test, then = self._condition(statement.condition), self.body(statement.then)
+        otherwise = self.body(statement.otherwise) if statement.otherwise else lambda _: None
+        return lambda scope: then(scope) if test(scope) else otherwise(scope)
+
+    def _while(self, statement: syntax.While) -> Execute:
+        test, body = self._condition(statement.condition), self._loop_body(statement.body)
+
+        def run(scope: Scope) -> Any:
+            while test(scope):
+                signal = body(scope)
+                if signal is not None and signal is not NEXT:
+                    return None if signal is BREAK else signal
+            return None
+
+        return run
+
+    def _for(self, statement: syntax.For) -> Execute:
+        name, items, body = statement.name, self._items(statement.items), self._loop_body(statement.body)
+
+        def run(scope: Scope) -> Any:
+            for value, type_ in items(scope):
+                # A fresh node: what earlier passes built must not follow the index.
+                index = scope[name] = Node(value, type_)
+                index.name, index.frozen = name, True
+                signal = body(scope)
+                if signal is not None and signal is not NEXT:
+                    return None if signal is BREAK else signal
+            return None
+
+        return run
+
+    def _items(self, expression: Expression) -> Callable[[Scope], Iterable[tuple[Any, Type]]]:
+        whole = self.expressions.compile(expression)
+        is_range = isinstance(expression, syntax.Call) and expression.name == ":"
+        ends = [self.expressions.compile(end) for end in expression.arguments] if is_range else []  # type: ignore[union-attr]
+
+        def items(scope: Scope) -> Iterable[tuple[Any, Type]]:
+            if ends:  # counted, not built: a loop may be longer than any vector
+                first, last = (_range_end(end(scope), expression.position) for end in ends)
+                type_, step = NATURAL if min(first, last) >= 0 else INTEGER, 1 if first <= last else -1
+                return ((number, type_) for number in range(first, last + step, step))
+            vector = whole(scope)
+            if not vector.type.element:
+                raise RevError(f"'for' needs a vector to run over, not a {vector.type}", expression.position)
+            if isinstance(vector.value, Slot):
+                raise Untraceable
+            return [(item, element_type(vector.type, item)) for item in vector.value]
+
+        return items
+
+    def _assignment(self, statement: syntax.Assignment) -> Execute:
+        operator, target = statement.operator, statement.target
+        if operator in ("+=", "-=", "*=", "/="):
+            update = self.expressions.update(target, operator[0], statement.value, statement.position)
+            return lambda scope: update(scope) and None
+        frozen = operator == "="
+        place = self.expressions.place(target, frozen)
+        if operator == "<-&":
+            return self._reference(statement, place)
+        if operator in ("=", "<-") and isinstance(target, syntax.Variable):
+            return self._overwrite(statement, target.name, place)
+        definition = {"~": self._stochastic, ":=": self._deterministic}.get(operator, self._constant)(statement.value)
+
+        def run(scope: Scope) -> None:
+            node = definition(scope)
+            place(scope).store(node, frozen).position = statement.position
+
+        return run
+
+    def _overwrite(self, statement: syntax.Assignment, name: str, place: Callable[[Scope], Place]) -> Execute:
+        """`x <- value` and `x = value`, with a shortcut for a constant that is assigned again."""
+        evaluate, copy = self.expressions.compile(statement.value), self._copier(statement.value)
+        frozen = statement.operator == "="
+
+        def run(scope: Scope) -> None:
+            node, existing = evaluate(scope), scope.get(name)
+            if existing is not None and existing.frozen is frozen and is_plain(node.type):
+                existing.assign(node.value, node.type)
+            else:
+                place(scope).store(copy(node, scope), frozen).position = statement.position
+
+        return run
+
+    def _constant(self, value: Expression) -> Evaluate:
+        evaluate, copy = self.expressions.compile(value), self._copier(value)
+        return lambda scope: copy(evaluate(scope), scope)
+
+    def _copier(self, value: Expression) -> Callable[[Node, Scope], Node]:
+        def copy(node: Node, scope: Scope) -> Node:
+            if node.type is VOID and not isinstance(value, syntax.Literal | syntax.Variable):
+                raise RevError("this gives no value to assign", value.position)
+            if scalar_type(node.type).draws and not node.parents and not node.name and not self.tracing:
+                node = self.expressions.live.compile(value)(scope)  # a distribution follows its parameters
+            return snapshot(node)
+
+        return copy
+
+    def _deterministic(self, value: Expression) -> Evaluate:
+        evaluate = self.expressions.live.compile(value)
+
+        def define(scope: Scope) -> Node:
+            node = evaluate(scope)
+            if node.type is VOID:
+                raise RevError("this gives no value to assign", value.position)
+            if self.tracing or not (node.name or node.parents):
+                return Node(node.value, node.type)
+            is_held = node.name or isinstance(node, Collection) or isinstance(value, syntax.Variable)
+            return ALIAS.node(node) if is_held else node
+
+        return define
+
+    def _stochastic(self, value: Expression) -> Evaluate:
+        evaluate = self.expressions.live.compile(value)
+
+        def define(scope: Scope) -> Node:
+            if self.tracing:
+                raise Untraceable
+            source = evaluate(scope)
+            if not source.type.draws:
+                raise RevError(f"'~' needs a distribution, not a {source.type}; did you mean ':='?", value.position)
+            return Stochastic(source, self.interpreter.rng)
+
+        return define
+
+    def _reference(self, statement: syntax.Assignment, place: Callable[[Scope], Place]) -> Execute:
+        source = self.expressions.reference(statement.value)
+
+        def run(scope: Scope) -> None:
+            node, target = source(scope), place(scope)
+            if not node.name or not isinstance(target.container, Scope):
+                raise RevError("'<-&' gives a second name to an existing variable: b <-& a", statement.position)
+            target.container[target.key] = node
+
+        return run
+
+
+@cache
+def is_plain(type_: Type) -> bool:
+    """Whether assigning a value of this type is only a copy."""
+    return type_ is not VOID and not scalar_type(type_).draws
+
+
+def _range_end(node: Node, position: Position) -> int:
+    if isinstance(node.value, Slot):
+        raise Untraceable
+    if not fits(present_type(node), INTEGER):
+        raise RevError(f"a range needs whole numbers, not {brief(node.value)}", position)
+    return int(node.value)
