@@ -1,0 +1,108 @@
+"""One Markov chain: an arena, a generator and counters, advanced by the compiled loop."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from revpy.engine import loop
+from revpy.engine.plan import Plan
+from revpy.errors import RevError
+from revpy.kernels.memory import Layout
+from revpy.kernels.operands import Bound, Callback, Scratch, Slot
+from revpy.kernels.types import Matrix, Rng
+
+_INTERRUPTED, _FAILED = 1, -1  # values of STOP: an interrupt lets the generation finish
+
+
+class Chain:
+    def __init__(self, plan: Plan, rng: Rng, heats: Sequence[float], mailbox: Scratch | None) -> None:
+        """`heats` are the powers of the prior and the likelihood. Moves find the probe through `mailbox`."""
+        self.plan, self.rng = plan, rng
+        self.memory = plan.layout.instantiate(rng)
+        self.control = np.zeros(10, np.int64)
+        self.control[loop.CODE] = self.memory.address(0)
+        self.counts = np.zeros((len(plan.moves), 7), np.int64)
+        self.monitors, self.samples = plan.monitors.copy(), np.zeros(plan.buffer_size)
+        self._twin: Chain | None = None
+        arena, saved, words = self.memory.arena, np.zeros(plan.layout.size), len(plan.active) // 64 + 1
+        queues = [np.zeros(size, np.int64) for size in (words, words // 64 + 1, len(plan.active))]
+        views = (arena, arena.view(np.int64), saved, saved.view(np.int64))
+        t = loop.Tables(
+            self.control, *views, plan.steps, plan.edges, *queues, plan.lists, plan.moves, np.array([0, *heats], float)
+        )
+        layout = Layout()
+        self._refresh = layout.record(loop.refresh, (t.control, t.steps[: len(plan.active)], *views[:2], t.saved_bits))
+        inspect = Bound(Callback(lambda _: self._compare_with_fresh_evaluation()), ())
+        self._advance = layout.record(
+            loop.advance, (t, plan.rules, self.counts, self.monitors, self.samples, inspect, rng)
+        )
+        probe = layout.record(loop.probe, (Slot(()), t)) if mailbox else 0
+        self._loop = layout.instantiate(rng)
+        if mailbox:
+            self.memory.view(mailbox)[0] = self._loop.address(probe)
+
+    @property
+    def generation(self) -> int:
+        return int(self.control[loop.GENERATION])
+
+    def _forgive(self, error: BaseException) -> bool:
+        """A numerical failure rejects the proposal; anything else stops the run."""
+        if isinstance(error, ArithmeticError | np.linalg.LinAlgError):
+            return True
+        self.control[loop.STOP] = _FAILED
+        return False
+
+    def load(self, slots: Any, state: Any) -> None:
+        """Write a variable's state into its slots."""
+        if isinstance(slots, Slot):
+            self.memory.view(slots)[...] = state
+        elif isinstance(slots, tuple):
+            for part, value in zip(slots, state):
+                self.load(part, value)
+
+    def refresh(self) -> Slot | None:
+        """Compute the whole model. Returns the first step that fails or has no finite density."""
+        step = int(self._loop.call(self._refresh, self._forgive))
+        return self.plan.active[step] if step >= 0 else None
+
+    def advance(self, last_generation: int) -> None:
+        """Run up to that generation, but stop early if a monitor's buffer fills or on `interrupt`."""
+        self.control[loop.LAST_GENERATION] = last_generation
+        self._loop.call(self._advance, self._forgive)
+
+    def interrupt(self) -> None:
+        self.control[loop.STOP] = self.control[loop.STOP] or _INTERRUPTED
+
+    def drain(self) -> Iterator[Matrix]:
+        """Each monitor's buffered rows, valid until the chain advances."""
+        for row in self.monitors:
+            count, width = row[loop.ROWS], 1 + row[loop.END_CELL] - row[loop.FIRST_CELL]
+            row[loop.ROWS] = 0
+            yield self.samples[row[loop.BUFFER] :][: count * width].reshape(count, width)
+
+    def _compare_with_fresh_evaluation(self) -> float:
+        """Compute the model from nothing but the variables, and stop if any step of this chain differs."""
+        if self._twin is None:
+            self._twin = Chain(self.plan, np.random.default_rng(0), (1, 1), None)
+            self._untouched = self._twin.memory.arena.copy()
+            self._cells = [self.memory.layout.offset(s) + np.arange(s.size) for s in self.plan.active]
+            self._variable_cells = np.concatenate([c for c, s in zip(self._cells, self.plan.active) if not s.step])
+            self._step_cells = np.concatenate(self._cells)
+        fresh, own = self._twin.memory.arena, self.memory.arena
+        fresh[:] = self._untouched
+        fresh[self._variable_cells] = own[self._variable_cells]
+        self._twin.control[loop.IGNORE_DATA] = self.control[loop.IGNORE_DATA]
+        self._twin.refresh()
+        if not _agree(own[self._step_cells], fresh[self._step_cells]):
+            slot, cells = next((s, c) for s, c in zip(self.plan.active, self._cells) if not _agree(own[c], fresh[c]))
+            kernel = getattr(slot.step and slot.step.kernel, "__name__", "a callback")
+            raise RevError(
+                f"debugMCMC: in generation {self.generation + 1}, the chain holds {own[cells]} for the step "
+                f"'{kernel}', but computing it afresh gives {fresh[cells]}. This is a bug in revpy"
+            )
+        return 0.0
+
+
+def _agree(a: Any, b: Any) -> bool:
+    return bool(np.array_equal(a, b) or np.allclose(a, b, rtol=1e-9, atol=1e-9, equal_nan=True))

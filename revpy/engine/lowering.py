@@ -1,0 +1,169 @@
+"""Turn the nodes of a model into operands: concrete values, or slots with the steps that compute them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from revpy.errors import RevError
+from revpy.graph.model import Model
+from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic, ancestors
+from revpy.graph.types import ANY, Type, caster
+from revpy.kernels.operands import Slot, Step, Untraceable, is_symbolic, replace_slots
+from revpy.kernels.steps import gather, identity, python_step, scalar_step
+from revpy.kernels.types import Vector
+
+Read = Callable[[Slot], Any]
+
+
+class Deferred(NamedTuple):
+    """A changing value that is not numeric. Python works it out whenever a callback or a monitor needs it."""
+
+    function: Callable[[Sequence[Any]], Any]
+    operands: tuple[Any, ...]
+    types: tuple[Type, ...]
+
+    def value(self, read: Read) -> Any:
+        return self.function([realise(o, type_, read) for o, type_ in zip(self.operands, self.types)])
+
+
+def realise(operand: Any, type_: Type | None, read: Read) -> Any:
+    """The present value of an operand, in the form that the interpreter uses for its type."""
+    if isinstance(operand, Deferred):
+        return operand.value(read)
+    if isinstance(operand, list):
+        return [realise(item, type_ and type_.element, read) for item in operand] if is_symbolic(operand) else operand
+    value = replace_slots(operand, lambda slot: np.array(read(slot)) if slot.shape else float(read(slot)))
+    cast = caster(type_) if type_ and isinstance(operand, Slot) else None
+    return cast(value) if cast else value
+
+
+def _needs_python(operand: Any) -> bool:
+    return isinstance(operand, Deferred) or (isinstance(operand, list) and any(map(_needs_python, operand)))
+
+
+def _variables(state: Any) -> Any:
+    """A slot for each numeric part of a state. Other parts cannot move, and stay as they are."""
+    if isinstance(state, tuple) and hasattr(state, "_make"):
+        return state._make(map(_variables, state))
+    shape = _numeric_shape(state)
+    if shape is None:
+        return state
+    return Slot.variable(state, "int64" if isinstance(state, np.ndarray) and state.dtype.kind == "i" else "float64")
+
+
+def _numeric_shape(value: Any) -> tuple[int, ...] | None:
+    if isinstance(value, list):
+        shapes = set(map(_numeric_shape, value))
+        inner = shapes.pop() if len(shapes) == 1 else None
+        return None if inner is None else (len(value), *inner)
+    return np.shape(value) if isinstance(value, int | float | np.ndarray) else None
+
+
+def total(terms: Vector) -> float:
+    result = 0.0
+    for term in terms:
+        result += term
+    return result
+
+
+def add_terms(prior: float, likelihood: float) -> float:
+    return prior + likelihood
+
+
+class Lowering:
+    """Moves and monitors are given this, and ask it about the workspace nodes that they hold."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.states: dict[Stochastic, Any] = {}
+        self.densities: dict[Stochastic, Slot] = {}
+        self.callbacks: list[Node] = []  # the nodes that a chain has to compute in Python
+        self._operands: dict[Node, Any] = {}
+        # Each prior is made right after its variable, so a proposal outside its support ends first.
+        self._lower(model.stochastic())
+        self.prior = self._sum(d for node, d in self.densities.items() if not node.clamped)
+        self.likelihood = self._sum(d for node, d in self.densities.items() if node.clamped)
+        self.posterior = scalar_step(add_terms, self.prior, self.likelihood)
+
+    @staticmethod
+    def _sum(densities: Iterable[Slot]) -> Any:
+        return scalar_step(total, gather(list(densities)))
+
+    def member(self, original: Node) -> Node:
+        """The model's copy of a workspace node. One made later joins it, unless it brings in new randomness."""
+        if self.model.copy_of(original) is None:
+            for node in ancestors([original], stop=lambda known: self.model.copy_of(known) is not None):
+                if isinstance(node, Stochastic):
+                    raise RevError(
+                        f"{node.describe()} is not part of the model. Was it made after model(), "
+                        "or cut off by an assignment with <- or = that should use := ?"
+                    )
+            self.model.adopt([original])
+        return self.model.copy_of(original) or original
+
+    def operand(self, node: Node) -> Any:
+        """The operand of one of the model's nodes."""
+        if node not in self._operands:
+            self._lower([node])
+        return self._operands[node]
+
+    def _lower(self, nodes: Iterable[Node]) -> None:
+        for node in ancestors(nodes, stop=lambda known: known in self._operands):
+            try:
+                self._operands[node] = self._lower_node(node)
+            except RevError as error:
+                error.position = error.position or node.position
+                raise
+
+    def _lower_node(self, node: Node) -> Any:
+        if isinstance(node, Stochastic):
+            return self._lower_stochastic(node)
+        parents = node.complete() if isinstance(node, Collection) else node.parents
+        operands = tuple(self._operands[parent] for parent in parents)
+        if not node.random or not any(p.random and is_symbolic(o) for p, o in zip(parents, operands)):
+            return node.value
+        if not isinstance(node, Deterministic):
+            return gather(operands)
+        try:
+            if not any(p.random and _needs_python(o) for p, o in zip(parents, operands)):
+                return node.operation.lower(operands)
+        except Untraceable:
+            pass
+        deferred = Deferred(node.operation.compute, operands, tuple(parent.type for parent in parents))
+        return self._in_python(node, deferred, _numeric_shape(node.value))
+
+    def _in_python(self, node: Node, deferred: Deferred, shape: tuple[int, ...] | None) -> Any:
+        self.callbacks.append(node)
+        if shape is None:
+            return deferred
+
+        def compute(read: Read) -> Any:
+            value = deferred.value(read)
+            if np.shape(value) != shape:
+                raise RevError(f"{node.describe()} changed its size during the run", node.position)
+            return value
+
+        return python_step(shape, compute, deferred.operands)
+
+    def _lower_stochastic(self, node: Stochastic) -> Any:
+        source = node.parents[0]
+        distribution = self._operands[source]
+        state = self.states[node] = node.state if node.clamped else _variables(node.state)
+
+        def ask(method: str, shape: tuple[int, ...] | None) -> Any:
+            try:
+                if not isinstance(distribution, Deferred):
+                    return getattr(distribution, method)(state)
+            except Untraceable:
+                pass
+            call = Deferred(lambda v: getattr(v[0], method)(v[1]), (distribution, state), (source.type, ANY))
+            return self._in_python(node, call, shape)
+
+        if node not in self.model.ignored:
+            density = ask("log_density", ())
+            is_step = isinstance(density, Slot) and density.step  # a constant too has to be checked and summed
+            self.densities[node] = density if is_step else Slot((), Step(identity, (density,)))
+        if not node.distribution.family.follows_parameters:
+            return node.value if node.clamped else state
+        return ask("value_of", _numeric_shape(node.value))

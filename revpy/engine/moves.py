@@ -1,0 +1,131 @@
+"""What a move is to the engine. Moves only propose: acceptance and tuning are the loop's."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from revpy.engine import loop
+from revpy.engine.lowering import Deferred, Lowering
+from revpy.errors import Position, RevError
+from revpy.graph.distribution import Distribution, Movable
+from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic
+from revpy.kernels.operands import Bound, Scratch, Slot
+from revpy.kernels.types import Kernel
+
+ALWAYS_ACCEPT = math.inf  # the log Hastings ratio of a Gibbs or slice move
+
+
+class Tuning:
+    """A move's step size. Pass `cell` for a float parameter of its kernel."""
+
+    def __init__(self, name: str, initial: float, direction: int = 1, lowest: float = 1e-12, highest: float = 1e12):
+        """`direction` is -1 for a concentration, which makes steps smaller as it grows."""
+        if not 0 < initial < math.inf:
+            raise RevError(f"the tuning parameter '{name}' must be above 0, not {initial:g}")
+        self.name, self.direction, self.cell = name, direction, Scratch(1, initial)
+        self.lowest, self.highest = min(lowest, initial), max(highest, initial)
+
+
+class Block:
+    """All that a move writes. Pass `operand` to its kernel: the one slot, or a vector of them end to end."""
+
+    def __init__(self, slots: Sequence[Slot], guards: Sequence[Slot] = (), joined: bool = True) -> None:
+        """Unless `joined`, there is no operand, and the kernel takes the slots one by one."""
+        if len(set(slots)) < len(slots):
+            raise RevError("a move was given the same variable twice")
+        self.slots, self.guards = list(slots), list(guards)
+        self.work = Scratch(sum(slot.size for slot in slots)) if joined and len(slots) != 1 else None
+        self.operand: Any = self.work or slots[0]
+
+
+class Proposal(NamedTuple):
+    """`kernel(*operands)` changes the block, and returns the log Hastings ratio, or -inf to give up."""
+
+    kernel: Kernel
+    operands: tuple[Any, ...]
+    block: Block
+    tuning: Tuning | None = None
+    cancels: Slot | None = None  # the log density, computed by the model, of what the kernel drew
+
+
+class MoveContext:
+    """What a move may ask about the model while it is built. It passes the workspace nodes that it holds."""
+
+    def __init__(self, lowering: Lowering, move: "Move", mailbox: Scratch) -> None:
+        self.lowering, self.move, self._mailbox = lowering, move, mailbox
+        self.moved: list[Stochastic] = []
+        self.probes = False
+
+    def variables(self, original: Node) -> list[Stochastic]:
+        """The model's stochastic node, or those in a vector of them."""
+        found, pending = [], [self.lowering.member(original)]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, Stochastic):
+                found.append(self._free(node))
+            elif isinstance(node, Collection):
+                pending += reversed(node.complete())
+            elif isinstance(node, Deterministic) and node.operation.name in ("", "v", "[...]"):
+                pending += reversed(node.parents)
+            else:
+                raise RevError(f"{self.move.name} can only change variables made with ~, and {node.describe()} is not")
+        self.moved += found
+        return found
+
+    def _free(self, node: Stochastic) -> Stochastic:
+        if node.clamped:
+            raise RevError(f"{self.move.name} cannot change {node.describe()}: it is clamped to an observed value")
+        return node
+
+    def state(self, variable: Stochastic) -> Any:
+        return self.lowering.states[variable]
+
+    def distribution(self, variable: Stochastic) -> Distribution:
+        """With operands for parameters."""
+        distribution = self.lowering.operand(variable.parents[0])
+        if isinstance(distribution, Deferred):
+            raise RevError(f"{self.move.name} cannot use the distribution of {variable.describe()}, which is not fixed")
+        assert isinstance(distribution, Distribution)
+        return distribution
+
+    def movable(self, variable: Stochastic) -> Movable:
+        distribution = self.lowering.operand(variable.parents[0])
+        found = (variable.distribution if isinstance(distribution, Deferred) else distribution).movable(
+            self.state(variable)
+        )
+        if not isinstance(found.slot, Slot):
+            name = variable.distribution.family.name
+            raise RevError(f"{self.move.name} cannot change {variable.describe()}, which is drawn from {name}")
+        return found
+
+    def block(self, variables: Sequence[Stochastic]) -> Block:
+        if not variables:
+            raise RevError(f"{self.move.name} has no variables to change; add them with addVariable()")
+        parts = [self.movable(variable) for variable in variables]
+        return Block([part.slot for part in parts], [guard for part in parts for guard in part.guards])
+
+    def operand(self, original: Node) -> Any:
+        """The value of any node, for the kernel to read."""
+        return self.lowering.operand(self.lowering.member(original))
+
+    def log_posterior_change(self) -> Bound:
+        """For a Function parameter: `apply(f, 0.0)` gives the change that the block's present values make."""
+        self.probes = True
+        return Bound(loop.forward, (self._mailbox,))
+
+
+@dataclass(frozen=True)
+class Move:
+    """The value of an mv* call."""
+
+    name: str
+    build: Callable[[MoveContext], Proposal]
+    weight: float = 1.0
+    tune: bool = True
+    target_rate: float = 0.44
+    position: Position | None = None
+    added: tuple[Any, ...] = ()  # what addVariable() gave it
+
+    def __str__(self) -> str:
+        return f"{self.name}(weight={self.weight:g})"
