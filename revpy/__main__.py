@@ -1,0 +1,3 @@
+from revpy.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""General-purpose builtins: operators, mathematics, vectors, strings, the workspace and models."""

@@ -1,0 +1,75 @@
+"""Printing, writing, running other scripts, and looking at folders."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from revpy.builtins.registry import procedure
+from revpy.errors import RevError, Source
+from revpy.formats.text import open_for_writing, read_text
+from revpy.language.display import printed
+from revpy.language.interpreter import Interpreter
+
+
+@procedure('write|print(...: Any, filename: String = "", append: Bool = FALSE, separator: String = "\\t")')
+def write(interpreter: Interpreter, values: list[Any], filename: str, append: bool, separator: str) -> None:
+    """Write values to the screen, with a newline, or to a file, without one."""
+    text = separator.join(printed(value, interpreter.options["outputPrecision"]) for value in values)
+    if not filename:
+        interpreter.write(text + "\n")
+        return
+    with open_for_writing(filename, append) as file:
+        file.write(text)
+
+
+@procedure("source(file: String, echo.on/echo: Bool = FALSE, continue: Bool = FALSE)")
+def source(interpreter: Interpreter, file: str, echo: bool, keep_going: bool) -> None:
+    """Run another script in this workspace. `echo` prints it first; with `continue`, errors do not stop it."""
+    text = read_text(file)
+    if echo:
+        interpreter.write("".join(f"> {line}\n" for line in text.splitlines()))
+    interpreter.run(Source(file, text), keep_going)
+
+
+@procedure("fileExists(file: String) -> Bool")
+def file_exists(_: Interpreter, file: str) -> bool:
+    """Whether there is a file or folder at this path."""
+    return bool(file) and Path(file).expanduser().exists()
+
+
+@procedure(
+    'listFiles(path: String = ".", allFiles: Bool = FALSE, recursive: Bool = FALSE, includeDirs: Bool = FALSE)'
+    " -> String[]"
+)
+def list_files(_: Interpreter, path: str, hidden: bool, recursive: bool, folders: bool) -> list[str]:
+    """The paths of the files in a folder, sorted. `allFiles` includes those whose names start with a dot."""
+    folder = Path(path).expanduser()
+    if not folder.is_dir():
+        raise RevError(f"there is no folder '{path}'")
+    return sorted(
+        str(entry)
+        for entry in folder.glob("**/*" if recursive else "*")
+        if (folders or not entry.is_dir())
+        and (hidden or not any(part.startswith(".") for part in entry.relative_to(folder).parts))
+    )
+
+
+@procedure("getwd() -> String")
+def working_folder(_: Interpreter) -> str:
+    """The folder that relative paths start from."""
+    return str(Path.cwd())
+
+
+@procedure("setwd(wd: String)")
+def set_working_folder(_: Interpreter, folder: str) -> None:
+    """Change the folder that relative paths start from."""
+    os.chdir(Path(folder).expanduser())
+
+
+@procedure("system(command: String)")
+def system(interpreter: Interpreter, command: str) -> None:
+    """Run a shell command. If it fails there is a warning, and the script goes on."""
+    print(end="", flush=True)
+    if status := subprocess.run(command, shell=True, check=False).returncode:
+        interpreter.warn(f"the command ended with status {status}", interpreter.position)

@@ -1,0 +1,257 @@
+"""Arithmetic, comparison and logic, on numbers and element by element."""
+
+from collections.abc import Callable
+from typing import Any
+
+from revpy.builtins.registry import declare, function, kernel
+from revpy.errors import RevError
+from revpy.graph.types import (
+    INTEGER,
+    NATURAL,
+    PROBABILITY,
+    REAL,
+    REAL_POS,
+    Type,
+    fits,
+    join,
+    scalar_type,
+    vector_of,
+)
+from revpy.kernels import maths
+from revpy.kernels.operands import Shape, Slot, Untraceable, shape_of
+from revpy.kernels.steps import array_step, is_numeric, scalar_step
+from revpy.kernels.types import Kernel, Vector
+from revpy.language.display import joined
+
+Rule = Callable[[Type, Type], Type]
+
+
+def narrowest_of(*candidates: Type) -> Callable[..., Type]:
+    """The rule that gives the first candidate which all the arguments fit, or else Real."""
+    return lambda *types: next((c for c in candidates if all(fits(scalar_type(t), c) for t in types)), REAL)
+
+
+def common_shape(*operands: Any) -> Shape:
+    """The shape of an elementwise result: a single number goes with any size."""
+    shapes = {shape for operand in operands if (shape := shape_of(operand))}
+    if len(shapes) > 1:
+        sizes = " and ".join(" x ".join(map(str, shape_of(operand))) for operand in operands if shape_of(operand))
+        raise RevError(f"an operation element by element needs operands of one size, not {sizes}")
+    return shapes.pop()
+
+
+def _elementwise(operation: Callable[[float, float], float]) -> Kernel:
+    def elementwise(out: Vector, a: Vector, b: Vector) -> None:
+        if b.size == 1:
+            number = b[0]
+            for i in range(out.size):
+                out[i] = operation(a[i], number)
+        else:
+            for i in range(out.size):
+                out[i] = operation(a[0 if a.size == 1 else i], b[i])
+
+    return elementwise
+
+
+def arithmetic(names: str, rule: Rule, on_matrices: bool = True) -> Callable[[Kernel], Kernel]:
+    """Declare an operator on numbers, vectors and matrices, from its kernel on numbers."""
+
+    def register(operation: Kernel) -> Kernel:
+        kernel(f"{names}(a: Real, b: Real) -> Real", result_type=rule, any_numbers=True)(operation)
+        on_arrays = _elementwise(operation)
+
+        def apply(a: Any, b: Any) -> Any:
+            return array_step(common_shape(a, b), on_arrays, a, b)
+
+        def vector_rule(a: Type, b: Type) -> Type:
+            return vector_of(rule(scalar_type(a), scalar_type(b)))
+
+        apply.__doc__ = f"{operation.__doc__} Element by element."
+        for operands in "a: Real[], b: Real[]|Real", "a: Real, b: Real[]":
+            function(f"{names}({operands}) -> Real[]", traceable=True, result_type=vector_rule)(apply)
+        for operands in f"a: MatrixReal, b: {'MatrixReal|' * on_matrices}Real", "a: Real, b: MatrixReal":
+            function(f"{names}({operands}) -> MatrixReal", traceable=True)(apply)
+        return operation
+
+    return register
+
+
+@arithmetic("+", narrowest_of(NATURAL, INTEGER, REAL_POS))
+def add(a: float, b: float) -> float:
+    """The sum."""
+    return a + b
+
+
+@arithmetic("-", narrowest_of(INTEGER))
+def subtract(a: float, b: float) -> float:
+    """The difference."""
+    return a - b
+
+
+@arithmetic("*", narrowest_of(NATURAL, INTEGER, PROBABILITY, REAL_POS), on_matrices=False)
+def multiply(a: float, b: float) -> float:
+    """The product."""
+    return a * b
+
+
+@arithmetic("/", narrowest_of(REAL_POS))
+def divide(a: float, b: float) -> float:
+    """The quotient, which is never rounded to a whole number."""
+    return maths.divide(a, b)
+
+
+def _power_type(base: Type, exponent: Type) -> Type:
+    """A whole power of a negative number can be negative; any other power of one is not a number."""
+    return REAL if fits(exponent, INTEGER) and not fits(base, REAL_POS) else REAL_POS
+
+
+@arithmetic("^", _power_type, on_matrices=False)
+def power(a: float, b: float) -> float:
+    """A number raised to a power."""
+    return maths.sqrt(a) if b == 0.5 else float(a) * a if b == 2 else maths.power(a, b)
+
+
+kernel("power(base: Real, exponent: Real) -> RealPos", result_type=_power_type)(power)
+
+
+@kernel("%(a: Natural, b: Natural) -> Natural", any_numbers=True)
+def remainder(a: int, b: int) -> int:
+    """The remainder of a division; that of a division by 0 is the number itself."""
+    return a % b if b else a
+
+
+@kernel("-(a: Real) -> Real", result_type=narrowest_of(INTEGER))
+def negate(a: float) -> float:
+    """The number with the opposite sign."""
+    return 0 - a
+
+
+@function("-(a: Real[]) -> Real[]", traceable=True, result_type=lambda a: vector_of(narrowest_of(INTEGER)(a)))
+@function("-(a: MatrixReal) -> MatrixReal", traceable=True)
+def negate_each(a: Any) -> Any:
+    """Every element with the opposite sign."""
+    return array_step(shape_of(a), _SUBTRACT_EACH, 0.0, a)
+
+
+_SUBTRACT_EACH = _elementwise(subtract)
+
+
+@function("+(a: Real|Real[]) -> Real", traceable=True, result_type=lambda a: a)
+def unchanged(a: Any) -> Any:
+    """The operand itself."""
+    return a
+
+
+@function("+(a: String, b: Any) -> String", any_numbers=True)
+@function("+(a: Any, b: String) -> String", any_numbers=True)
+def concatenate(a: Any, b: Any) -> str:
+    """Two values joined as text."""
+    return joined(a) + joined(b)
+
+
+@kernel("<(a: Real, b: Real) -> Bool", any_numbers=True)
+def less(a: float, b: float) -> bool:
+    """Whether a is below b."""
+    return a < b
+
+
+@kernel("<=(a: Real, b: Real) -> Bool", any_numbers=True)
+def at_most(a: float, b: float) -> bool:
+    """Whether a is at most b."""
+    return a <= b
+
+
+@kernel(">(a: Real, b: Real) -> Bool", any_numbers=True)
+def greater(a: float, b: float) -> bool:
+    """Whether a is above b."""
+    return a > b
+
+
+@kernel(">=(a: Real, b: Real) -> Bool", any_numbers=True)
+def at_least(a: float, b: float) -> bool:
+    """Whether a is at least b."""
+    return a >= b
+
+
+@kernel("==(a: Real, b: Real) -> Bool", any_numbers=True)
+def equal(a: float, b: float) -> bool:
+    """Whether two numbers are exactly equal."""
+    return a == b
+
+
+@kernel("!=(a: Real, b: Real) -> Bool", any_numbers=True)
+def unequal(a: float, b: float) -> bool:
+    """Whether two numbers differ at all."""
+    return a != b
+
+
+def _arrays_equal(a: Vector, b: Vector) -> bool:
+    for i in range(a.size):
+        if a[i] != b[i]:
+            return False
+    return True
+
+
+@function("==(a: Real[]|MatrixReal, b: Real[]|MatrixReal) -> Bool", traceable=True)
+def all_equal(a: Any, b: Any) -> Any:
+    """Whether two vectors or matrices have the same size and elements."""
+    return shape_of(a) == shape_of(b) and scalar_step(_arrays_equal, a, b)
+
+
+@function("!=(a: Real[]|MatrixReal, b: Real[]|MatrixReal) -> Bool", traceable=True)
+def any_unequal(a: Any, b: Any) -> Any:
+    """Whether two vectors or matrices differ."""
+    return scalar_step(negation, all_equal(a, b))
+
+
+for _operands in "a: String, b: String", "a: String[], b: String[]":
+    declare(f"==({_operands}) -> Bool", lambda a, b: a == b, doc="Whether two texts are the same, in case too.")
+    declare(f"!=({_operands}) -> Bool", lambda a, b: a != b, doc="Whether two texts differ.")
+
+
+@kernel("&&(a: Bool|Integer, b: Bool|Integer) -> Bool", any_numbers=True)
+def both(a: bool, b: bool) -> bool:
+    """Whether both are true. Both sides are always evaluated."""
+    return bool(a and b)
+
+
+@kernel("||(a: Bool|Integer, b: Bool|Integer) -> Bool", any_numbers=True)
+def either(a: bool, b: bool) -> bool:
+    """Whether either is true. Both sides are always evaluated."""
+    return bool(a or b)
+
+
+@kernel("!(a: Bool|Integer) -> Bool")
+def negation(a: bool) -> bool:
+    """The opposite truth value."""
+    return not a
+
+
+def choose_number(condition: bool, a: float, b: float) -> float:
+    return a if condition else b
+
+
+def _choose_array(out: Vector, condition: bool, a: Vector, b: Vector) -> None:
+    chosen = a if condition else b
+    for i in range(out.size):
+        out[i] = chosen[i]
+
+
+def choose(condition: Any, a: Any, b: Any) -> Any:
+    """One of two operands, as steps if the condition is symbolic."""
+    if not isinstance(condition, Slot):
+        return a if condition else b
+    if not (is_numeric(a) and is_numeric(b) and shape_of(a) == shape_of(b)):
+        raise Untraceable
+    if shape_of(a):
+        return array_step(shape_of(a), _choose_array, condition, a, b)
+    return scalar_step(choose_number, condition, a, b)
+
+
+declare(
+    "ifelse(condition: Bool|Integer, a: Any, b: Any) -> Any",
+    choose,
+    doc="a while the condition holds, and b otherwise. Unlike `if`, it follows the condition under :=.",
+    traced=choose,
+    result_type=lambda _, a, b: join(a, b),
+)

@@ -1,0 +1,1 @@
+"""The dn* builtins, by family."""

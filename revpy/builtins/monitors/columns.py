@@ -1,0 +1,107 @@
+"""The columns of a trace, and how sampled rows become text."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from revpy.engine.lowering import Lowering, realise
+from revpy.graph.nodes import Collection, Node, Stochastic
+from revpy.graph.types import BOOL, INTEGER, REAL, Type, fits, scalar_type
+from revpy.kernels.operands import Slot, leaves, shape_of, size_of
+from revpy.kernels.steps import is_numeric
+from revpy.kernels.types import Matrix, Vector
+from revpy.language.display import printed
+
+_VECTOR_DIGITS = 6
+
+
+class Columns(NamedTuple):
+    """The columns of one variable. Numbers have a printf `style`; anything else a function of its cells."""
+
+    names: list[str]
+    operands: list[Any]
+    style: str = "%s"
+    text: Callable[[Vector], str] | None = None
+
+
+def name_order(name: str) -> list[Any]:
+    """Ignoring case, and with b[2] before b[10]."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"\[(\d+)\]", name.lower()))]
+
+
+def score_columns(lowering: Lowering, wanted: Sequence[bool], digits: int) -> list[Columns]:
+    scores = {"Posterior": lowering.posterior, "Likelihood": lowering.likelihood, "Prior": lowering.prior}
+    return [Columns([name], [scores[name]], f"%.{digits}g") for name in itertools.compress(scores, wanted)]
+
+
+def variable_columns(lowering: Lowering, nodes: Iterable[Node], digits: int, whole: bool = False) -> list[Columns]:
+    """For nodes of the model, sorted by name. Unless `whole`, each element of a vector has its own column."""
+    ordered = sorted(dict.fromkeys(nodes), key=lambda node: name_order(node.name))
+    return [c for node in ordered for c in _expand(node.name, lowering.operand(node), node.type, digits, whole)]
+
+
+def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> Iterator[Columns]:
+    if is_numeric(operand) and not (whole and shape_of(operand)):
+        shape = shape_of(operand)
+        names = [name + "".join(f"[{i + 1}]" for i in index) for index in np.ndindex(shape)]
+        if shape and digits == 7:  # RevBayes' layout at the default precision
+            digits = _VECTOR_DIGITS
+        yield Columns(names, [operand], "%.0f" if fits(scalar_type(type_), INTEGER) else f"%.{digits}g")
+    elif isinstance(operand, list) and type_.element and not whole:
+        for index, item in enumerate(operand, 1):
+            yield from _expand(f"{name}[{index}]", item, type_.element, digits, whole)
+    else:
+        slots, value = sampler(operand, type_)
+        yield Columns([name], slots, text=lambda cells: printed(value(cells), digits))
+
+
+def sampler(operand: Any, type_: Type) -> tuple[list[Slot], Callable[[Vector], Any]]:
+    """The slots to sample for any operand, and what gives its value from their cells."""
+    slots = list(dict.fromkeys(leaf for leaf in leaves(operand) if isinstance(leaf, Slot)))
+    starts = dict(zip(slots, np.cumsum([0, *(slot.size for slot in slots)])))
+
+    def value(cells: Vector) -> Any:
+        return realise(operand, type_, lambda s: cells[starts[s] :][: s.size].view(s.dtype).reshape(s.shape))
+
+    return slots, value
+
+
+def model_variables(lowering: Lowering, stochastic_only: bool) -> Iterator[Node]:
+    """The named numbers, vectors and matrices of a model that are random and not clamped."""
+    for node in lowering.model.nodes:
+        numbers = scalar_type(node.type)
+        if not (node.name and node.random and numbers is not BOOL and fits(numbers, REAL)):
+            continue
+        if isinstance(node, Stochastic):
+            if not node.clamped:
+                yield node
+        elif not stochastic_only and not isinstance(node, Collection):
+            yield node
+
+
+class RowFormat:
+    """Turns sampled rows into lines."""
+
+    def __init__(self, columns: Sequence[Columns], separator: str, first: str = "Iteration") -> None:
+        self.names = [first, *(name for group in columns for name in group.names)]
+        self.operands = [operand for group in columns for operand in group.operands]
+        styles = ["%d", *(group.style for group in columns for _ in group.names)]
+        self._line = separator.replace("%", "%%").join(styles) + "\n"
+        # Numbers go straight into the line; each other column replaces its cells with its text.
+        self._texts: list[tuple[slice, Callable[[Vector], str]]] = []
+        start = 1
+        for group in columns:
+            end = start + sum(map(size_of, group.operands))
+            if group.text:
+                self._texts.insert(0, (slice(start, end), group.text))
+            start = end
+
+    def lines(self, rows: Matrix) -> list[str]:
+        fields = rows.tolist()
+        for cells, text in self._texts:
+            for row, values in zip(rows, fields):
+                values[cells] = [text(row[cells])]
+        return [self._line % tuple(values) for values in fields]

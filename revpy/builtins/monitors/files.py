@@ -1,0 +1,163 @@
+"""Monitors that write a table with a row for each sample."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from revpy import __version__
+from revpy.builtins.monitors.columns import Columns, RowFormat, model_variables, score_columns, variable_columns
+from revpy.builtins.registry import F, declare, mutator
+from revpy.engine.lowering import Lowering
+from revpy.engine.monitors import Monitor, Recording, Run, Sink
+from revpy.errors import RevError
+from revpy.formats.text import open_for_writing
+from revpy.graph.nodes import Node
+from revpy.graph.types import declare_class, declare_type
+from revpy.kernels.types import Matrix
+from revpy.language.interpreter import Interpreter
+
+declare_class(Monitor, declare_type("Monitor"))
+declare("VectorMonitors() -> Monitor[]", list, doc="An empty vector of monitors.")
+
+SCORES = "posterior: Bool = TRUE, likelihood: Bool = TRUE, prior: Bool = TRUE"
+_FILE = (
+    'append: Bool = FALSE, filename: String, printgen: Natural = 1, separator: String = "\\t", version: Bool = FALSE'
+)
+
+
+@mutator("Monitor.addVariable(x: Any<node>)", live=True)
+def add_variable(monitor: Monitor, x: Node) -> Monitor:
+    """Monitor one more variable."""
+    return dataclasses.replace(monitor, variables=(*monitor.variables, x))
+
+
+def members(lowering: Lowering, originals: Sequence[Node]) -> list[Node]:
+    """The model's copies of a monitor's variables."""
+    for original in originals:
+        if not original.name:
+            raise RevError("a monitor needs a name for each column; define the expression with := first")
+    return [lowering.member(original) for original in originals]
+
+
+def check_interval(interval: int) -> int:
+    if interval < 1:
+        raise RevError("printgen must be at least 1")
+    return interval
+
+
+@dataclasses.dataclass
+class TraceFile(Recording):
+    columns: list[Columns]
+    append: bool
+    filename: str
+    interval: int
+    separator: str
+    version: bool
+
+    def __post_init__(self) -> None:
+        self.format = RowFormat(self.columns, self.separator)
+        self.operands = self.format.operands
+        self.header = self.separator.join(self.format.names) + "\n"
+
+    def path(self, run: int, runs: int) -> Path:
+        path = Path(self.filename).expanduser()
+        return path if runs == 1 else path.with_name(f"{path.stem}_run_{run + 1}{path.suffix}")
+
+    def paths(self, runs: int) -> Iterator[str]:
+        return (str(self.path(run, runs)) for run in range(runs))
+
+    @contextmanager
+    def sink(self, run: Run) -> Iterator[Sink]:
+        path = self.path(run.number, run.count)
+        with open_for_writing(path, append=self.append or run.resumed) as file:
+            if not file.seekable() or file.tell() == 0:
+                file.write(f"# revpy {__version__}\n" * self.version + self.header)
+            elif not run.resumed:
+                self._check_header(path)
+
+            def write(rows: Matrix) -> None:
+                file.write("".join(self.format.lines(rows)))
+                file.flush()
+
+            yield write
+
+    def _check_header(self, path: Path) -> None:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            if next((line for line in file if not line.startswith("#")), "") != self.header:
+                raise RevError(f"cannot append to {path}: it has other columns than this monitor")
+
+    def combine(self, runs: int, how: str) -> None:
+        with ExitStack() as stack:
+            files = [stack.enter_context(self.path(run, runs).open(encoding="utf-8")) for run in range(runs)]
+            tagged = [self._tagged_rows(file, run) for run, file in enumerate(files)]
+            mixed = (row for rows in itertools.zip_longest(*tagged) for row in rows if row)
+            output = stack.enter_context(open_for_writing(self.filename))
+            output.write(self.separator.join([self.format.names[0], "Replicate_ID", *self.format.names[1:]]) + "\n")
+            rows = mixed if how == "mixed" else itertools.chain(*tagged)
+            output.writelines(f"{number}{row}" for number, row in enumerate(rows))
+
+    def _tagged_rows(self, lines: Iterator[str], run: int) -> Iterator[str]:
+        """The rows of a run's file, with the run's number in place of the generation."""
+        return (f"{self.separator}{run}{line.lstrip('0123456789')}" for line in lines if line[0].isdigit())
+
+
+def file_monitor(declaration: str) -> Callable[[F], F]:
+    """Declare `mnName(parameters)` by `columns(lowering, variables, digits, *arguments) -> list[Columns]`.
+
+    `variables` are the model's copies of what `...` and addVariable() gave. The file's parameters are added here.
+    """
+    name = declaration.partition("(")[0]
+    own = [parameter for parameter in declaration[len(name) + 1 : -1].split(", ") if parameter]
+    listed = next((i for i, parameter in enumerate(own) if parameter.startswith("...")), None)
+
+    def register(columns: F) -> F:
+        def construct(interpreter: Interpreter, *arguments: Any) -> Monitor:
+            given, (append, filename, interval, separator, version) = list(arguments[:-5]), arguments[-5:]
+            variables = () if listed is None else tuple(given.pop(listed))
+            if not filename or not separator:
+                raise RevError(f"{name}() needs a filename and a separator that are not empty")
+            check_interval(interval)
+
+            def attach(lowering: Lowering, originals: tuple[Node, ...]) -> Recording:
+                found = columns(lowering, members(lowering, originals), interpreter.options["outputPrecision"], *given)
+                return TraceFile(found, append, filename, interval, separator, version)
+
+            return Monitor(name, attach, variables, interpreter.position)
+
+        full = f"{name}({', '.join([*own, _FILE])}) -> Monitor"
+        declare(full, construct, doc=columns.__doc__, pure=False, takes_context=True, live=True)
+        return columns
+
+    return register
+
+
+@file_monitor(f"mnFile(...: Any<node>, {SCORES})")
+def file_columns(lowering: Lowering, variables: list[Node], digits: int, *scores: bool) -> list[Columns]:
+    """Log the given variables, in order of name."""
+    return score_columns(lowering, scores, digits) + variable_columns(lowering, variables, digits)
+
+
+@file_monitor(f"mnProbability({SCORES})")
+def probability_columns(lowering: Lowering, variables: list[Node], digits: int, *scores: bool) -> list[Columns]:
+    """Log the posterior, likelihood and prior."""
+    return file_columns(lowering, variables, digits, *scores)
+
+
+@file_monitor(f"mnModel({SCORES}, stochasticOnly: Bool = FALSE, exclude: String[]|String = [])")
+def model_columns(lowering: Lowering, added: list[Node], digits: int, *arguments: Any) -> list[Columns]:
+    """Log every named number, vector and matrix that is random and not clamped, in order of name."""
+    *scores, stochastic_only, exclude = arguments
+    excluded = [exclude] if isinstance(exclude, str) else exclude
+    columns = variable_columns(lowering, [*model_variables(lowering, stochastic_only), *added], digits)
+    kept = [c for c in columns if c.names and not any(f"{c.names[0]}[".startswith(f"{name}[") for name in excluded)]
+    return score_columns(lowering, scores, digits) + kept
+
+
+@file_monitor("mnStochasticVariable()")
+def stochastic_columns(lowering: Lowering, added: list[Node], digits: int) -> list[Columns]:
+    """Log every stochastic variable that is not clamped, one column each, as posterior prediction reads them."""
+    nodes = [node for node in lowering.states if not node.clamped]
+    return variable_columns(lowering, [*nodes, *added], digits, whole=True)

@@ -1,0 +1,1 @@
+"""The mv* builtins, by family."""

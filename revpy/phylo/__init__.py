@@ -1,0 +1,1 @@
+"""Trees, characters and the mathematics on them. Nothing here knows Rev."""
