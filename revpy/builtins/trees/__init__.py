@@ -1,0 +1,1 @@
+"""Taxa, clades, trees and their summaries."""

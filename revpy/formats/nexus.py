@@ -1,0 +1,178 @@
+"""The blocks, commands and words of a NEXUS file. What the commands mean is up to each reader."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from revpy.errors import RevError
+
+# A quote opens only where a word starts, so the one in O'Brien does not.
+QUOTED = r"""(?<![^\s(),:;=\]{])(?:'(?:[^']++|'')*+'|"[^"\n]*+")"""
+_PLAIN_COMMENT = r"""\[&(?:[^\[\]"]++|"[^"\n]*+")*+\]|\[[^\[\]]*+\]"""
+_INNER_QUOTE = r"""(?<=[^\s(),:;=\]{])'|\""""
+_UP_TO_SEMICOLON = re.compile(rf"""(?:[^;\['"]++|{_PLAIN_COMMENT}|{QUOTED}|{_INNER_QUOTE})*+""")
+_COMMENT = re.compile(_PLAIN_COMMENT)
+_BRACKET = re.compile(r"[\[\]]")
+_SPACE = re.compile(r"\s*+")
+_TOKEN = re.compile(rf"({QUOTED})|[=,(){{}}:]|[^\s\[=,(){{}}:]++")
+_COMMENT_OR_QUOTED = re.compile(rf"""(?=[\['"])(?:\[|{QUOTED})""")
+_NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}/\\,;:=*'"`<>]|^$""")
+
+
+class Document(NamedTuple):
+    """Text with a name, which can say where a fault in it lies."""
+
+    name: str
+    text: str
+
+    def line(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def error(self, message: str, offset: int) -> RevError:
+        return RevError(f"{self.name}, line {self.line(offset)}: {message}")
+
+    def comment_end(self, start: int) -> int:
+        """The offset after the comment that opens at `start`. Comments nest."""
+        if plain := _COMMENT.match(self.text, start):
+            return plain.end()
+        depth = 0
+        for bracket in _BRACKET.finditer(self.text, start):
+            depth += 1 if bracket[0] == "[" else -1
+            if depth == 0:
+                return bracket.end()
+        raise self.error("the comment that opens here with [ is never closed", start)
+
+    def skip_blanks(self, offset: int) -> int:
+        """The first offset from here that is in neither white space nor a comment."""
+        while self.text.startswith("[", offset := _end_of(_SPACE, self.text, offset)):
+            offset = self.comment_end(offset)
+        return offset
+
+    def semicolon(self, offset: int) -> int:
+        """The offset of the next ; outside comments and quotes, or the end of the text."""
+        while self.text.startswith("[", offset := _end_of(_UP_TO_SEMICOLON, self.text, offset)):
+            offset = self.comment_end(offset)
+        if self.text.startswith("'", offset):
+            raise self.error("the quote that opens here with ' is never closed", offset)
+        return offset
+
+
+def _end_of(pattern: re.Pattern[str], text: str, offset: int) -> int:
+    match = pattern.match(text, offset)
+    return match.end() if match else offset
+
+
+class Token(NamedTuple):
+    text: str  # without its quotes
+    start: int  # offsets in the document
+    end: int
+    quoted: bool
+
+    def is_mark(self, mark: str) -> bool:
+        return self.text == mark and not self.quoted
+
+
+class Command(NamedTuple):
+    """Holds offsets and no text of its own, because a matrix can be very large."""
+
+    name: str  # in lower case
+    document: Document
+    start: int  # after the name
+    end: int  # at the semicolon
+
+    def error(self, message: str, offset: int | None = None) -> RevError:
+        return self.document.error(message, self.start if offset is None else offset)
+
+    def tokens(self) -> Iterator[Token]:
+        """Words, quoted words, and each of = , : ( ) { }, without comments."""
+        offset = self.start
+        while match := _TOKEN.match(self.document.text, self.document.skip_blanks(offset), self.end):
+            offset = match.end()
+            yield Token(unquoted(match[0]) if match[1] else match[0], match.start(), offset, bool(match[1]))
+
+    def options(self) -> dict[str, str]:
+        """`key=value` pairs by lower-case key. A key that stands alone has the value ""."""
+        found: dict[str, str] = {}
+        key, tokens = "", self.tokens()
+        for token in tokens:
+            if not token.is_mark("="):
+                found[key := token.text.lower()] = ""
+            elif key and (value := next(tokens, None)):
+                found[key] = value.text
+            else:
+                raise self.error(f"{self.name.upper()} has an = without a word on each side", token.start)
+        return found
+
+    def body(self) -> str:
+        """The text after the name, with quotes kept and comments blanked: index i is offset `start + i`."""
+        text, pieces, copied, offset = self.document.text, [], self.start, self.start
+        last = text.rfind("[", self.start, self.end)
+        while offset <= last and (match := _COMMENT_OR_QUOTED.search(text, offset, self.end)):
+            offset = match.end()
+            if match[0] == "[":
+                offset = self.document.comment_end(match.start())
+                pieces += [text[copied : match.start()], " " * (offset - match.start())]
+                copied = offset
+        return "".join([*pieces, text[copied : self.end]])
+
+
+@dataclass
+class Block:
+    name: str  # in lower case
+    begin: Command
+    commands: list[Command] = field(default_factory=list)
+
+    def find(self, name: str) -> Command | None:
+        return next((command for command in self.commands if command.name == name), None)
+
+
+def is_nexus(text: str) -> bool:
+    return bool(re.match(r"(?:\s++|\[[^\]]*+\])*+(?:#\s*nexus|begin\s+\w+\s*;)", text, re.IGNORECASE))
+
+
+def read_blocks(document: Document) -> list[Block]:
+    """The last block may lack its END, as in the log of a chain that is still running."""
+    blocks: list[Block] = []
+    inside = False
+    for command in _commands(document):
+        if command.name == "begin":
+            name = next(command.tokens(), None)
+            if name is None:
+                raise command.error("BEGIN needs the name of a block")
+            blocks.append(Block(name.text.lower(), command))
+            inside = True
+        elif command.name in ("end", "endblock"):
+            inside = False
+        elif inside:
+            if command.end == len(document.text):
+                raise command.error(f"the file ends inside {command.name.upper()}: a ; is missing, or it was cut short")
+            blocks[-1].commands.append(command)
+    return blocks
+
+
+def _commands(document: Document) -> Iterator[Command]:
+    text = document.text
+    offset = _end_of(re.compile(r"#\s*nexus", re.IGNORECASE), text, document.skip_blanks(0))
+    word = re.compile(r"\w*")
+    while (offset := document.skip_blanks(offset)) < len(text):
+        start = _end_of(word, text, offset)
+        end = document.semicolon(start)
+        yield Command(text[offset:start].lower(), document, start, end)
+        offset = min(end + 1, len(text))
+
+
+def taxon_labels(block: Block) -> list[str]:
+    """The names in a block's TAXLABELS, if it has one."""
+    command = block.find("taxlabels")
+    return [token.text for token in command.tokens() if not token.is_mark(",")] if command else []
+
+
+def unquoted(word: str) -> str:
+    """The text inside a quoted word."""
+    return word[1:-1].replace("''", "'") if word[0] == "'" else word[1:-1]
+
+
+def quoted(name: str) -> str:
+    """A name as one word of NEXUS or Newick."""
+    return "'" + name.replace("'", "''") + "'" if _NEEDS_QUOTES.search(name) else name
