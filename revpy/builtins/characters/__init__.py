@@ -1,0 +1,1 @@
+"""Character data: its Rev types, methods, readers and writers."""
