@@ -1,43 +1,44 @@
-"""Declare a move. Each gets `weight`, and one with a step size also `tune` and `tuneTarget`."""
+"""Declare a move. Each also gets the parameters `tune`, `weight` and `tuneTarget`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
+from revpy.builtins.moves.targets import Choose, reals
 from revpy.builtins.registry import F, declare
 from revpy.engine.moves import Move, MoveContext, Proposal, Tuning
 from revpy.errors import RevError
-from revpy.graph.nodes import Node, Stochastic
-from revpy.graph.types import INTEGER, declare_class, declare_type, fits, scalar_type
+from revpy.graph.nodes import Node
+from revpy.graph.types import declare_class, declare_type
 from revpy.kernels.operands import CHAIN_RNG
 from revpy.language.interpreter import Interpreter
 
 MOVE = declare_type("Move")
 declare_class(Move, MOVE)
 MOVE_NAMES: list[str] = []
+_NOTHING_TO_TUNE = "It has no step size, so tune and tuneTarget change nothing."
 declare("VectorMoves() -> Move[]", list, doc="An empty vector of moves.")
 
 
-def move(declaration: str, *, target_rate: float | None = None) -> Callable[[F], F]:
+def move(declaration: str, *, target_rate: float | None = None, own_type: bool = False) -> Callable[[F], F]:
     """Declare `mvName(parameters)` by a function `build(context, *arguments) -> Proposal`, which mcmc() calls.
 
-    Give the acceptance rate to aim for if the proposal has a Tuning.
+    Give the acceptance rate to aim for if the proposal has a Tuning. A move with methods needs its `own_type`,
+    which is called Move_Name.
     """
     name = declaration.partition("(")[0].split("|")[0]
-    common = "weight: RealPos = 1.0"
-    if target_rate is not None:
-        common = f"tune: Bool = TRUE, {common}, tuneTarget: Probability = {target_rate}"
+    common = f"tune: Bool = TRUE, weight: RealPos = 1.0, tuneTarget: Probability = {target_rate or 0.44}"
+    returns = declare_type(f"Move_{name.removeprefix('mv')}", MOVE) if own_type else MOVE
 
     def register(build: F) -> F:
         def construct(interpreter: Interpreter, *arguments: Any) -> Move:
-            own, (tune, weight, target) = arguments[:-1], (False, arguments[-1], 0.44)
-            if target_rate is not None:
-                own, (tune, weight, target) = arguments[:-3], arguments[-3:]
+            *own, tune, weight, target = arguments
             if not 0 < target < 1 or not weight < 1e9:
                 raise RevError(f"{name}() needs a tuneTarget between 0 and 1, and a weight below 1e9")
             return Move(name, lambda context: build(context, *own), weight, tune, target, interpreter.position)
 
-        full = f"{declaration[:-1]}{'' if declaration.endswith('()') else ', '}{common}) -> Move"
-        declare(full, construct, doc=build.__doc__, pure=False, takes_context=True, live=True)
+        full = f"{declaration[:-1]}{'' if declaration.endswith('()') else ', '}{common}) -> {returns.name}"
+        doc = build.__doc__ if target_rate else f"{(build.__doc__ or '').rstrip()} {_NOTHING_TO_TUNE}"
+        declare(full, construct, doc=doc, pure=False, takes_context=True, live=True)
         MOVE_NAMES.append(name)
         return build
 
@@ -45,18 +46,19 @@ def move(declaration: str, *, target_rate: float | None = None) -> Callable[[F],
 
 
 def kernel_move(
-    declaration: str, *, target_rate: float = 0.44, whole_numbers: bool = False, **tuning: Any
+    declaration: str, choose: Choose = reals, *, target_rate: float = 0.44, **tuning: Any
 ) -> Callable[[F], F]:
     """Declare `mvName(x: Type<node>, step: RealPos, ...)` by its kernel `(x, rng, step, ...) -> log Hastings ratio`.
 
-    The second parameter, if there is one, is tuned; `tuning` holds options of Tuning.
+    `choose` checks that the move suits x. The second parameter, if there is one, is tuned; `tuning` holds options
+    of Tuning.
     """
     parameters = declaration.partition("(")[2].split(", ")
     step_name = parameters[1].partition(":")[0] if len(parameters) > 1 else None
 
     def register(kernel: F) -> F:
         def build(context: MoveContext, x: Node, *arguments: Any) -> Proposal:
-            block = context.block(numbers(context, x, whole_numbers))
+            block = context.block(choose(context, x))
             if step_name is None:
                 return Proposal(kernel, (block.operand, CHAIN_RNG), block)
             step = Tuning(step_name, arguments[0], **tuning)
@@ -67,13 +69,3 @@ def kernel_move(
         return kernel
 
     return register
-
-
-def numbers(context: MoveContext, node: Node, whole: bool = False) -> Sequence[Stochastic]:
-    """The variables of a node, which must all be continuous, or else all whole numbers."""
-    variables = context.variables(node)
-    for variable in variables:
-        if fits(scalar_type(variable.type), INTEGER) != whole:
-            advice = "is continuous; use mvSlide or mvScale" if whole else "is a whole number; use mvRandomIntegerWalk"
-            raise RevError(f"{context.move.name} cannot change {variable.describe()}, which {advice}")
-    return variables
