@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from revpy.builtins.distributions.conditions import finite, increasing, positive
 from revpy.builtins.distributions.declaring import KernelFamily, distribution
 from revpy.graph.distribution import Support
 from revpy.graph.types import PROBABILITY, REAL, REAL_POS, Type, fits
@@ -20,6 +21,8 @@ def normal_density(x: float, mean: float, sd: float) -> float:
 @distribution("dnNormal|dnNorm(mean: Real = 0, sd: RealPos = 1) ~ Real")
 class Normal(KernelFamily):
     """The normal distribution, by its mean and standard deviation."""
+
+    requires = finite("mean") + positive("sd")
 
     def support(self, *_: Any) -> Support:
         return Support()
@@ -43,6 +46,8 @@ class Normal(KernelFamily):
 class Uniform(KernelFamily):
     """Equal density between two bounds. Its values are a RealPos or a Probability if both bounds are."""
 
+    requires = increasing("lower", "upper")
+
     @staticmethod
     def value_type(lower: Type, upper: Type) -> Type:
         return next((t for t in (PROBABILITY, REAL_POS) if fits(lower, t) and fits(upper, t)), REAL)
@@ -52,7 +57,7 @@ class Uniform(KernelFamily):
 
     @staticmethod
     def density(x: float, lower: float, upper: float) -> float:
-        return -log(upper - lower) if lower <= x <= upper else -math.inf
+        return -log(upper - lower) if lower <= x <= upper and lower < upper else -math.inf
 
     @staticmethod
     def sample(rng: Rng, lower: float, upper: float) -> float:
@@ -71,12 +76,14 @@ class Uniform(KernelFamily):
 class Loguniform(KernelFamily):
     """A number whose logarithm is uniform: every order of magnitude between the bounds is as likely."""
 
+    requires = positive("min") + increasing("min", "max")
+
     def support(self, *bounds: Any) -> Support:
         return Support("interval", *bounds)
 
     @staticmethod
     def density(x: float, lower: float, upper: float) -> float:
-        return -log(x * log(upper / lower)) if lower <= x <= upper else -math.inf
+        return -log(x * log(upper / lower)) if 0 < lower <= x <= upper and lower < upper else -math.inf
 
     @staticmethod
     def sample(rng: Rng, lower: float, upper: float) -> float:

@@ -4,17 +4,20 @@ A class holds the mathematics. For a `KernelFamily` that is a few static kernels
 declared ones in order; one that needs stages, or values that are not numeric, derives from `Family`.
 """
 
-from collections.abc import Callable
+import math
+import re
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from typing import Any, ClassVar, TypeVar
 
-from revpy.builtins.registry import declare
+from revpy.builtins.distributions.conditions import Condition, declare_guarded
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family
 from revpy.graph.types import Type, distribution_of, type_named, vector_of
 from revpy.kernels import maths
-from revpy.kernels.operands import Shape, Slot, Untraceable, is_symbolic, shape_of
+from revpy.kernels.operands import Bound, Shape, Slot, Untraceable, is_symbolic, shape_of
 from revpy.kernels.steps import array_step, direct, scalar_step
-from revpy.kernels.types import Kernel, Rng
+from revpy.kernels.types import Cdf, Kernel, Rng, apply
 from revpy.language.interpreter import Interpreter
 from revpy.language.variables import check_size
 
@@ -23,42 +26,103 @@ FAMILIES: list[Family] = []
 
 
 class KernelFamily(Family):
-    """Kernels: `density(x, ...)` is the log density, `sample(rng, ...)` draws, and `cdf(x, ...)` and
-    `quantile(p, ...)` are optional. If values are arrays, `shape` says so, and it is `sample(out, rng, ...)`.
+    """Kernels: `density(x, ...)` is the log density, and `sample(rng, ...)` draws. `cdf(x, ...)` is optional,
+    and is inverted numerically unless there is a `quantile(p, ...)`. If values are arrays, `shape` says so,
+    and it is `sample(out, rng, ...)`.
+
+    A costly term that does not depend on x goes in `constant(...)`, a step of its own, and the density is
+    then `density(x, constant, ...)`.
     """
 
     density: ClassVar[Kernel]
     sample: ClassVar[Kernel]
+    requires: ClassVar[Sequence[Condition]] = ()
 
-    def __init__(self) -> None:
-        self._sample = direct(type(self).sample)
+    @cached_property
+    def _sample(self) -> Kernel:
+        return direct(type(self).sample)
 
     def shape(self, *parameters: Any) -> Shape:
         return ()
 
     def operands(self, *parameters: Any) -> tuple[Any, ...]:
-        """What the kernels get after their first parameter, if not the parameters as they are."""
+        """What the kernels get after their first parameter, if not the parameters as they are.
+
+        For a distribution of numbers this must make no steps: it may be called after the plan is made.
+        """
         return parameters
 
     def kernel(self, role: str, *parameters: Any) -> tuple[Kernel, tuple[Any, ...]] | None:
-        found = getattr(type(self), "sample" if role == "draw" else role, None)
-        return found and (found, self.operands(*parameters))
+        kind, operands = type(self), self.operands(*parameters)
+        if role == "density" and hasattr(kind, "constant"):
+            return _with_constant(kind.density, kind.constant), operands
+        if role == "quantile" and hasattr(kind, "cdf") and not hasattr(kind, "quantile"):
+            support = self.support(*parameters)
+            return invert_cdf, (Bound(kind.cdf, operands), support.lower, support.upper, support.kind == "integers")
+        found = getattr(kind, "sample" if role == "draw" else role, None)
+        return found and (found, operands)
+
+    def staged_density(self, *parameters: Any) -> Bound:
+        """The density kernel, with its constant as a step."""
+        operands, constant = self.operands(*parameters), getattr(self, "constant", None)
+        return Bound(type(self).density, (scalar_step(constant, *operands), *operands) if constant else operands)
 
     def log_density(self, state: Any, *parameters: Any) -> Any:
         self.state_of(state, *parameters)
-        return scalar_step(type(self).density, state, *self.operands(*parameters))
+        density, operands, _ = self.staged_density(*parameters)
+        return scalar_step(density, state, *operands)
 
     def draw(self, rng: Rng, *parameters: Any) -> Any:
+        return self.draws(1, rng, parameters)[0]
+
+    def draws(self, n: int, rng: Rng, parameters: tuple[Any, ...]) -> list[Any]:
+        operands = self.operands(*parameters)
         if shape := self.shape(*parameters):
-            return array_step(shape, type(self).sample, rng, *self.operands(*parameters))
-        return self._sample(rng, *self.operands(*parameters))
+            return [array_step(shape, type(self).sample, rng, *operands) for _ in range(n)]
+        return [self._sample(rng, *operands)] if n == 1 else [self._sample(rng, *operands) for _ in range(n)]
 
     def state_of(self, value: Any, *parameters: Any) -> Any:
-        expected, given = self.shape(*parameters), shape_of(value)
-        if given != expected:
-            sizes = [" x ".join(map(str, shape)) or "one number" for shape in (expected, given)]
-            raise RevError(f"values of this {self.name} have size {sizes[0]}, not {sizes[1]}")
+        check_shape(self, value, self.shape(*parameters))
         return value
+
+
+def check_shape(family: Family, value: Any, expected: Shape) -> None:
+    if (given := shape_of(value)) != expected:
+        sizes = [" x ".join(map(str, shape)) or "one number" for shape in (expected, given)]
+        raise RevError(f"values of this {family.name} have size {sizes[0]}, not {sizes[1]}")
+
+
+@cache
+def _with_constant(density: Kernel, constant: Kernel) -> Kernel:
+    """A staged density as one kernel, for other kernels to call."""
+
+    def whole_density(x: Any, *operands: Any) -> Any:
+        return density(x, constant(*operands), *operands)
+
+    whole_density.__annotations__ = {name: kind for name, kind in density.__annotations__.items() if name != "constant"}
+    return whole_density
+
+
+def invert_cdf(p: float, cdf: Cdf, lower: float, upper: float, whole: bool) -> float:
+    """The least x between the bounds whose cdf reaches p, by bisection."""
+    if math.isnan(p + apply(cdf, 0.0)):
+        return math.nan
+    if p <= 0 or p >= 1:
+        return lower if p <= 0 else upper
+    if whole:
+        p *= 1 - 1e-14  # so that rounding in the cdf cannot skip a value
+    below, above = -1.0, 1.0
+    while below > -math.inf and apply(cdf, below) >= p:
+        below, above = 2 * below, below
+    while above < math.inf and apply(cdf, above) < p:
+        below, above = above, 2 * above
+    while True:
+        middle = below / 2 + above / 2
+        if whole:
+            middle -= middle % 1
+        if not below < middle < above:
+            return above
+        below, above = (middle, above) if apply(cdf, middle) < p else (below, middle)
 
 
 def fixed(operand: Any, what: str) -> Any:
@@ -71,8 +135,9 @@ def fixed(operand: Any, what: str) -> Any:
 def distribution(declaration: str) -> Callable[[FamilyT], FamilyT]:
     """Declare `dnName|dnAlias(parameters) ~ Type`.
 
-    The class may define `check(*parameters)`, which raises a RevError on impossible ones (they may be
-    symbolic), and a static `value_type(*types)`, which narrows the declared type.
+    The class may list in `requires` the conditions that constant parameters must meet. It may define
+    `check(*parameters)`, which raises a RevError on parameters of the wrong size or form (they may be symbolic,
+    or the present values of random variables), and a static `value_type(*types)`, which narrows the declared type.
     """
     head, _, value_name = declaration.rpartition(" ~ ")
     names, _, parameters = head[:-1].partition("(")
@@ -93,6 +158,7 @@ class _Forms:
     def __init__(self, family: Family, names: list[str], parameters: str, value_name: str) -> None:
         self.family, self.names, self.parameters, self.value_name = family, names, parameters, value_name
         self.check: Callable[..., None] | None = getattr(family, "check", None)
+        self.conditions: Sequence[Condition] = getattr(family, "requires", ())
 
     def value_type(self, *types: Type) -> Type:
         rule = getattr(self.family, "value_type", None)
@@ -100,36 +166,40 @@ class _Forms:
         assert isinstance(found, Type)
         return found
 
-    def declare_form(self, prefix: str, first: str, last: str, returns: str, function: Any, **options: Any) -> None:
-        stems = [name.removeprefix("dn") for name in self.names if name.startswith("dn")]
+    def declare_form(self, prefix: str, first: str, last: str, returns: str, function: Any, **options: Any) -> Any:
+        stems = [name[2:] for name in self.names]
         spellings = [prefix + spelled for stem in stems for spelled in (stem.lower(), stem[0].lower() + stem[1:], stem)]
-        if spellings:
-            parameters = ", ".join(filter(None, [first, self.parameters, last]))
-            declare(f"{'|'.join(dict.fromkeys(spellings))}({parameters}) -> {returns}", function, **options)
+        parameters = ", ".join(filter(None, [first, self.parameters, last]))
+        declaration = f"{'|'.join(dict.fromkeys(spellings))}({parameters}) -> {returns}"
+        return declare_guarded(declaration, function, self.conditions, **options)
 
     def declare_all(self) -> None:
         name, value = self.family.name, self.value_name
-        declare(
+        declare_guarded(
             f"{'|'.join(self.names)}({self.parameters}) -> Distribution__{value}",
             self.construct,
+            self.conditions,
             doc=self.family.__doc__,
             traced=self.construct,
             live=True,
             result_type=lambda *types: distribution_of(self.value_type(*types)),
             types_by_value=hasattr(self.family, "value_type"),
         )
+        if not name.startswith("dn"):
+            return
         x = "x: Real" if value in ("RealPos", "Probability") else "x: Integer" if value == "Natural" else f"x: {value}"
         doc = f"The density of {name}, as its logarithm unless log=FALSE."
         self.declare_form("d", x, "log: Bool = TRUE", "Real", self.density, doc=doc, traced=self.density)
-        self.declare_form(
+        self.r_form = self.declare_form(
             *("r", "n: Natural = 1", "", f"{value}[]", self.draws),
             doc=f"A vector of n draws from {name}.",
             pure=False,
             takes_context=True,
             result_type=lambda _, *types: vector_of(self.value_type(*types)),
         )
-        for prefix, role, first, returns in ("p", "cdf", x, "Probability"), ("q", "quantile", "p: Probability", value):
-            if hasattr(self.family, role):
+        if hasattr(self.family, "cdf"):
+            p = "quantile: Probability" if re.search(r"\bp: ", self.parameters) else "p: Probability"
+            for prefix, role, first, returns in ("p", "cdf", "x: Real", "Probability"), ("q", "quantile", p, value):
                 function = self.through_kernel(role)
                 self.declare_form(prefix, first, "", returns, function, doc=f"The {role} of {name}.", traced=function)
 
@@ -148,9 +218,12 @@ class _Forms:
 
     def draws(self, interpreter: Interpreter, n: int, *parameters: Any) -> list[Any]:
         check_size(n)
+        self.r_form.require((n, *parameters), False)
         if self.check:
             self.check(*parameters)
         family, rng = self.family, interpreter.rng
+        if isinstance(family, KernelFamily):
+            return family.draws(n, rng, parameters)
         return [family.value_of(family.draw(rng, *parameters), *parameters) for _ in range(n)]
 
     def through_kernel(self, role: str) -> Callable[..., Any]:

@@ -1,0 +1,1 @@
+"""The fn* builtins that are plain mathematics, and matrices."""
