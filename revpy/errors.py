@@ -38,6 +38,14 @@ class RevError(Exception):
         self.position = position
         self.callers: list[Position] = []
 
+    def passing(self, position: Position) -> "RevError":
+        """Note a call that the error leaves: as its place if it has none yet, else as a caller."""
+        if self.position is None:
+            self.position = position
+        else:
+            self.callers.append(position)
+        return self
+
     def report(self) -> str:
         if self.position is None:
             return f"error: {self.message}"
@@ -67,3 +75,9 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     return f"; did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    """The first few distinct names, for a message."""
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most} more" if len(distinct) > most else "")

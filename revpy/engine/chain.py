@@ -26,13 +26,25 @@ class Chain:
         self.monitors, self.samples = plan.monitors.copy(), np.zeros(plan.buffer_size)
         self._twin: Chain | None = None
         arena, saved, words = self.memory.arena, np.zeros(plan.layout.size), len(plan.active) // 64 + 1
-        queues = [np.zeros(size, np.int64) for size in (words, words // 64 + 1, len(plan.active))]
-        views = (arena, arena.view(np.int64), saved, saved.view(np.int64))
         t = loop.Tables(
-            self.control, *views, plan.steps, plan.edges, *queues, plan.lists, plan.moves, np.array([0, *heats], float)
+            control=self.control,
+            values=arena,
+            bits=arena.view(np.int64),
+            saved=saved,
+            saved_bits=saved.view(np.int64),
+            steps=plan.steps,
+            edges=plan.edges,
+            pending=np.zeros(words, np.int64),
+            groups=np.zeros(words // 64 + 1, np.int64),
+            journal=np.zeros(len(plan.active), np.int64),
+            lists=plan.lists,
+            moves=plan.moves,
+            heats=np.array([0, *heats], float),
         )
         layout = Layout()
-        self._refresh = layout.record(loop.refresh, (t.control, t.steps[: len(plan.active)], *views[:2], t.saved_bits))
+        self._refresh = layout.record(
+            loop.refresh, (t.control, t.steps[: len(plan.active)], arena, t.bits, t.saved_bits)
+        )
         inspect = Bound(Callback(lambda _: self._compare_with_fresh_evaluation()), ())
         self._advance = layout.record(
             loop.advance, (t, plan.rules, self.counts, self.monitors, self.samples, inspect, rng)

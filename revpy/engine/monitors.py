@@ -17,7 +17,7 @@ Sink = Callable[[Matrix], None]
 
 class Run(NamedTuple):
     number: int  # from 0
-    count: int
+    total: int
     resumed: bool  # an earlier call of run() has already logged
     progress: Progress
 

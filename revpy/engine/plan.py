@@ -83,7 +83,8 @@ class Plan:
         for number, slot in enumerate(self.active):
             for source in _sources(slot.step.operands) if slot.step else ():
                 children[source][number >> 6] |= 1 << (number & 63)
-        rows, edges = [], []
+        rows = []
+        edges: list[tuple[int, int]] = []
         for slot in self._numbers:
             first_edge, state = len(edges), self._place_state(slot)
             edges += children.get(slot, {}).items()

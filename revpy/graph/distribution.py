@@ -1,17 +1,22 @@
 """Probability distributions, as the graph and the engine see them."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from revpy.errors import RevError
 from revpy.kernels.operands import CHAIN_RNG, Bound, Slot
 from revpy.kernels.types import Kernel, Rng
 
+SupportKind = Literal[
+    "interval", "integers", "simplex", "correlation", "partial correlation", "positive definite", "other"
+]
+
 
 class Support(NamedTuple):
     """The set that a distribution's values lie in. The bounds apply to every element, and may be Slots."""
 
-    kind: Literal["interval", "integers", "simplex", "correlation", "positive definite", "other"] = "interval"
+    kind: SupportKind = "interval"
     lower: Any = -math.inf
     upper: Any = math.inf
 
@@ -47,6 +52,10 @@ class Family:
     def state_of(self, value: Any, *parameters: Any) -> Any:
         """The state that shows this value. Raises a RevError if the value has the wrong size or form."""
         return value
+
+    def remarks(self, value: Any, *parameters: Any) -> Iterable[str]:
+        """Warnings for someone who clamps this value."""
+        return ()
 
     def value_of(self, state: Any, *parameters: Any) -> Any:
         return state

@@ -12,7 +12,9 @@ from typing import Any, Protocol
 
 from revpy.errors import Position, RevError
 from revpy.graph.distribution import Distribution
-from revpy.graph.types import NOTHING, Type, caster, converter, fits, join_all, narrowest, vector_of
+from revpy.graph.types import NOTHING, Type, caster, fits, join_all, narrowest, vector_of
+from revpy.kernels.operands import is_symbolic
+from revpy.kernels.steps import gather
 from revpy.kernels.types import Rng
 
 
@@ -218,9 +220,13 @@ class Collection(Computed):
             raise RevError(f"{hole} has no value, so {self.describe()} cannot be used as a whole")
         return [element for element in self.elements if element]
 
-    def _compute(self) -> list[Any]:
-        target = self.type.element or NOTHING
-        return [convert(e.value) if (convert := converter(e.type, target)) else e.value for e in self.complete()]
+    def _compute(self) -> Any:
+        values = [element.value for element in self.complete()]
+        if is_symbolic(values):  # inside a function that is being traced
+            return gather(values)
+        if len(self._types) > 1 and (cast := caster(self.type)):
+            return cast(values)
+        return values
 
     def _parent_redefined(self, parent: Node, old_type: Type) -> None:
         if parent.type is not old_type:

@@ -12,6 +12,7 @@ from revpy.kernels.types import Kernel
 
 Shape = tuple[int, ...]
 _serials = itertools.count()
+_CONCRETE = frozenset([float, int, bool, str, np.ndarray])
 
 
 class Untraceable(Exception):
@@ -67,6 +68,7 @@ class _ChainRng:
 
 
 CHAIN_RNG: Any = _ChainRng()
+_NESTED, _SYMBOLIC = (tuple, list), (Slot, _ChainRng)
 
 
 class Bound(NamedTuple):
@@ -75,7 +77,7 @@ class Bound(NamedTuple):
     For `apply`, leave out the first operand. A number that the kernel returns is stored in `out`, if given.
     """
 
-    kernel: Kernel
+    kernel: "Kernel | Callback"
     operands: tuple[Any, ...]
     out: Slot | None = None
 
@@ -97,14 +99,15 @@ def leaves(operand: Any) -> Iterator[Any]:
     """The slots, scratch arrays and chain generators within an operand."""
     if isinstance(operand, Slot | Scratch | _ChainRng):
         yield operand
-    elif isinstance(operand, tuple | list):
+    elif isinstance(operand, _NESTED) and not _CONCRETE.issuperset(map(type, operand)):
         for part in operand:
-            if not isinstance(part, float | int | str):
-                yield from leaves(part)
+            yield from leaves(part)
 
 
 def is_symbolic(operand: Any) -> bool:
-    return any(not isinstance(leaf, Scratch) for leaf in leaves(operand))
+    if isinstance(operand, _NESTED):
+        return not _CONCRETE.issuperset(map(type, operand)) and any(map(is_symbolic, operand))
+    return isinstance(operand, _SYMBOLIC)
 
 
 def shape_of(operand: Any) -> Shape:
@@ -119,7 +122,7 @@ def replace_slots(operand: Any, replace: Callable[[Slot], Any]) -> Any:
     """A copy of an operand with something else in the place of each Slot."""
     if isinstance(operand, Slot):
         return replace(operand)
-    if not isinstance(operand, tuple | list) or not is_symbolic(operand):
+    if not isinstance(operand, _NESTED) or not is_symbolic(operand):
         return operand
     parts: Sequence[Any] = [replace_slots(part, replace) for part in operand]
     return getattr(operand, "_make", type(operand))(parts)

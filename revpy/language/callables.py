@@ -88,7 +88,9 @@ class BuiltinBinding(Binding):
         self.builtin, self.name, self.site = builtin, builtin.name, site
         self.places = list(zip(builtin.signature.parameters, matched.taken))
         self.wants_node = [False] * len(arguments)
-        self.converters = [converter(a.type, target) for a, target in zip(arguments, matched.targets)]
+        self.converters = [
+            None if builtin.any_numbers else converter(a.type, target) for a, target in zip(arguments, matched.targets)
+        ]
         for parameter, indices in self.places:
             for index in indices if parameter.marker else ():
                 self.wants_node[index], self.converters[index] = True, None
@@ -100,7 +102,7 @@ class BuiltinBinding(Binding):
         )
         # The common case needs no arranging: the values, then the remaining defaults.
         self.tail = [p.default for p, _ in self.places[len(arguments) :]] if in_order else None
-        self.plain = not (any(self.converters) or any(self.wants_node) or builtin.mutates or self.type.abstract)
+        self.plain = not (any(self.wants_node) or builtin.mutates or self.type.abstract)
 
     def _result_type(self, types: list[Type]) -> Type:
         if self.builtin.result_type is None:
@@ -112,9 +114,10 @@ class BuiltinBinding(Binding):
         return self.builtin.result_type(*given)
 
     def _arrange(self, values: Sequence[Any]) -> list[Any]:
-        values = [c(v) if c and not is_symbolic(v) else v for c, v in zip(self.converters, values)]
+        if any(self.converters):
+            values = [c(v) if c and not is_symbolic(v) else v for c, v in zip(self.converters, values)]
         if self.tail is not None:
-            return values + self.tail
+            return [*values, *self.tail]
         arranged = []
         for parameter, indices in self.places:
             given = [values[index] for index in indices]
@@ -160,10 +163,7 @@ class BuiltinBinding(Binding):
 
     def call(self, nodes: Sequence[Node], scope: Scope) -> Node:
         builtin = self.builtin
-        if self.plain and self.tail is not None:
-            values = [node.value for node in nodes] + self.tail
-        else:
-            values = self._arrange(self._values(nodes))
+        values = self._arrange([node.value for node in nodes] if self.plain else self._values(nodes))
         if builtin.takes_context:
             values.insert(0, scope.workspace.interpreter)
         result = builtin.function(*values)
@@ -247,7 +247,9 @@ class Site:
             raise RevError(self._explain(max(mismatches, key=lambda mismatch: mismatch.progress), nodes))
         return best[0].bind(self, arguments, best[1])
 
-    def _best(self, arguments: Sequence[Argument], skipping: bool) -> tuple[Any, list[Mismatch]]:
+    def _best(
+        self, arguments: Sequence[Argument], skipping: bool
+    ) -> tuple[tuple[Function, Match] | None, list[Mismatch]]:
         matches, mismatches = [], []
         for function in self.overloads.functions:
             try:

@@ -10,6 +10,7 @@ from revpy.graph.types import NATURAL, type_of
 from revpy.kernels.operands import Untraceable
 from revpy.language import syntax
 from revpy.language.callables import BuiltinBinding, Overloads, Site
+from revpy.language.formulas import Formula
 from revpy.language.syntax import Expression
 from revpy.language.variables import Place, Scope, expand, snapshot, whole_index
 
@@ -25,16 +26,10 @@ class Mode(Enum):
     TRACE = "values may be symbolic, and results become steps of a plan"
 
 
-def placed(error: Exception, position: Position) -> Exception:
-    """Give a RevError its position. Other errors get theirs from the statement."""
-    if isinstance(error, RevError) and error.position is None:
-        error.position = position
-    return error
-
-
 class ExpressionCompiler:
     def __init__(self, interpreter: "Interpreter", mode: Mode) -> None:
         self.interpreter, self.mode = interpreter, mode
+        self._is_immediate, self._is_traced = mode is Mode.VALUE, mode is Mode.TRACE
 
     @property
     def live(self) -> "ExpressionCompiler":
@@ -57,10 +52,10 @@ class ExpressionCompiler:
                 return self._increment(expression)
             case syntax.MethodCall():
                 return self._method_call(expression)
-        is_operator = len(expression.arguments) == 2 and not expression.name.isidentifier()
-        if is_operator and self.mode is Mode.VALUE and expression.name != syntax.VECTOR:
-            return self._operator(expression)
-        return self._call(expression)
+        if self.mode is not Mode.VALUE:
+            return self._call(expression)
+        formula = Formula(self, expression, self._call(expression))
+        return lambda scope: formula.run(scope)
 
     def _literal(self, value: Any) -> Evaluate:
         type_ = type_of(value)
@@ -77,7 +72,7 @@ class ExpressionCompiler:
                 node = scope[name]
                 return snapshot(node) if is_live and node.frozen else node
             except RevError as error:
-                raise placed(error, variable.position) from None
+                raise error.passing(variable.position) from None
 
         return read
 
@@ -85,18 +80,16 @@ class ExpressionCompiler:
         """Call a function on evaluated arguments, in the way that the mode asks for."""
         self.interpreter.position = position
         try:
-            if self.mode is Mode.TRACE:
+            if self._is_traced:
                 return site.resolve(nodes, by_value=True).trace(nodes, scope)
-            if self.mode is Mode.VALUE and not site.overloads.live:
+            if self._is_immediate and not site.overloads.live:
                 binding = site.by_type.get(tuple([node.type for node in nodes])) or site.resolve(nodes, by_value=True)
                 return binding.call(nodes, scope)
             result = site.resolve(nodes).connect(nodes, scope)
             result.position = result.position or position
             return result
         except RevError as error:
-            if error.position is not None:
-                error.callers.append(position)
-            raise placed(error, position) from None
+            raise error.passing(position) from None
 
     def _arguments(self, expressions: Sequence[Expression]) -> Callable[[bool], list[Evaluate]]:
         """The argument closures for a function that is live or not, each compiled when first needed."""
@@ -121,29 +114,6 @@ class ExpressionCompiler:
                 overloads = self.interpreter.function_named(name, position)
                 known = _, site, arguments = overloads, overloads.site(call.labels), closures(overloads.live)
             return apply(site, [argument(scope) for argument in arguments], scope, position)
-
-        return run
-
-    def _operator(self, call: syntax.Call) -> Evaluate:
-        """A call with a shortcut: on the types it saw last, a plain builtin is applied to the values directly."""
-        left, right = map(self.compile, call.arguments)
-        site = self.interpreter.function_named(call.name, call.position).site(call.labels)
-        known: tuple[Any, Any, Any, Any] = (None, None, None, None)
-
-        def run(scope: Scope) -> Node:
-            nonlocal known
-            a, b = left(scope), right(scope)
-            a_type, b_type, function, result_type = known
-            if a.type is a_type and b.type is b_type:
-                try:
-                    return Node(function(a.value, b.value), result_type)
-                except RevError as error:
-                    raise placed(error, call.position) from None
-            result = self.apply(site, (a, b), scope, call.position)
-            binding = site.by_type.get((a.type, b.type))
-            if isinstance(binding, BuiltinBinding) and binding.builtin.any_numbers:
-                known = a.type, b.type, binding.builtin.function, binding.type
-            return result
 
         return run
 
@@ -179,10 +149,10 @@ class ExpressionCompiler:
         def run(scope: Scope) -> Node:
             vector, key = base(scope), subscript(scope)
             if isinstance(vector, Collection) and not (is_live and key.random):
-                if self.mode is not Mode.TRACE or isinstance(key.value, int):
+                if not self._is_traced or isinstance(key.value, int):
                     element = _element_node(vector, key, position)
                     return snapshot(element) if is_live and element.frozen else element
-            elif self.mode is Mode.VALUE and key.type is NATURAL and (type_ := vector.type.element):
+            elif self._is_immediate and key.type is NATURAL and (type_ := vector.type.element):
                 items, number = vector.value, key.value
                 if 0 < number <= len(items) and not type_.abstract:
                     return Node(items[number - 1], type_)
@@ -212,11 +182,15 @@ class ExpressionCompiler:
             if node.random:
                 raise RevError(f"{node.describe()} is random, so '{operator}' cannot change it in place", position)
             if not node.name:
-                if self.mode is Mode.TRACE:
+                if self._is_traced:
                     raise Untraceable
                 raise RevError("only a variable or an element of a vector can be changed in place", position)
-            old, new = Node(node.value, node.type), once.apply(site, (node, step), scope, position)
-            node.assign(new.value, new.type)
+            old, binding = Node(node.value, node.type), site.by_type.get((node.type, step.type))
+            if isinstance(binding, BuiltinBinding) and binding.builtin.any_numbers and not self._is_traced:
+                node.assign(binding.builtin.function(old.value, step.value), binding.type)
+            else:
+                new = once.apply(site, (node, step), scope, position)
+                node.assign(new.value, new.type)
             return old
 
         return run
@@ -241,7 +215,7 @@ class OutOfRange(RevError):
         self.index, self.size = index, size
 
     def naming(self, vector: Node, position: Position) -> Exception:
-        return placed(OutOfRange(self.index, self.size, vector.describe()) if vector.name else self, position)
+        return OutOfRange(self.index, self.size, vector.describe()).passing(position) if vector.name else self
 
 
 def _element_node(vector: Collection, key: Node, position: Position) -> Node:
@@ -250,7 +224,7 @@ def _element_node(vector: Collection, key: Node, position: Position) -> Node:
         try:
             number = whole_index(key, vector.describe()) + 1
         except RevError as error:
-            raise placed(error, position) from None
+            raise error.passing(position) from None
     if not 0 < number <= len(elements):
         raise OutOfRange(number, len(elements)).naming(vector, position)
     element = elements[number - 1]

@@ -119,7 +119,7 @@ class UserBinding(Binding):
             given = arguments[taken[0]].type if taken else target
             copied = parameter.label in function.changed_names or not fits(given, target) or converter(given, target)
             self.places.append((parameter.label, taken[0] if taken else parameter.default, target, bool(copied)))
-        self.what = f"the result of {function.name}()"
+        self._result_types: dict[Type, Type] = {}  # of the results that need no check or conversion
 
     def run(self, body: Execute, nodes: Sequence[Node], workspace: Scope) -> Node:
         scope = Scope()
@@ -130,7 +130,15 @@ class UserBinding(Binding):
                 node = _as_type(node, target, name)
                 node.name = name
             scope[name] = node
-        return _as_type(body(scope) or Node(None, VOID), self.function.signature.returns, self.what)
+        result = body(scope) or Node(None, VOID)
+        type_ = self._result_types.get(result.type)
+        if type_:
+            return Node(result.value, type_)
+        declared = self.function.signature.returns
+        converted = _as_type(result, declared, f"the result of {self.function.name}()")
+        if fits(result.type, declared) and not converter(result.type, declared):
+            self._result_types[result.type] = converted.type
+        return converted
 
     def call(self, nodes: Sequence[Node], scope: Scope) -> Node:
         return self.run(self.function.body, nodes, scope.workspace)

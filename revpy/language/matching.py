@@ -36,7 +36,8 @@ def match(parameters: Sequence[Parameter], arguments: Sequence[Argument], skippi
     With `skipping`, an unlabelled argument passes over parameters that its type does not fit.
     """
     taken: list[list[int]] = [[] for _ in parameters]
-    targets, costs = [VOID] * len(arguments), []
+    targets = [VOID] * len(arguments)
+    costs: list[float] = []
     exact = {label for parameter in parameters for label in parameter.labels}
 
     def stage(index: int) -> int:

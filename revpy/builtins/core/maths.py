@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from revpy.builtins.core.operators import narrowest_of
-from revpy.builtins.registry import function, kernel
+from revpy.builtins.registry import F, function, kernel
 from revpy.errors import RevError
 from revpy.graph.types import INTEGER, NATURAL, REAL_POS, Type, fits, scalar_type, type_named, vector_of
 from revpy.kernels import maths
 from revpy.kernels.operands import Slot, shape_of
 from revpy.kernels.steps import array_step, scalar_step
-from revpy.kernels.types import Kernel, Vector
+from revpy.kernels.types import Vector
 
 _gamma = maths.scipy_special("gamma")
 
 
-def unary(names: str, takes: str, gives: str, rule: Callable[[Type], Type] | None = None) -> Callable[[Kernel], Kernel]:
+def unary(names: str, takes: str, gives: str, rule: Callable[[Type], Type] | None = None) -> Callable[[F], F]:
     """Declare a function of a number, and of each number in a vector, from its kernel."""
 
-    def register(operation: Kernel) -> Kernel:
+    def register(operation: F) -> F:
         def each(out: Vector, x: Vector) -> None:
             for i in range(out.size):
                 out[i] = operation(x[i])
@@ -144,7 +144,7 @@ def gamma(x: float) -> float:
 
 
 def _choose(n: int, k: int) -> float:
-    ways = float(k <= n)
+    ways = 1.0 if k <= n else 0.0
     for i in range(min(k, n - k)):
         ways = ways * (n - i) / (i + 1)
     return round_half_away(ways)

@@ -8,18 +8,13 @@ from revpy.engine import loop
 from revpy.engine.analysis import Analysis, BuiltMove, Settings
 from revpy.engine.monitors import Monitor
 from revpy.engine.moves import Move
-from revpy.errors import RevError
+from revpy.errors import RevError, listing
 from revpy.graph.model import Model
 from revpy.graph.nodes import Stochastic
 from revpy.graph.types import declare_class, declare_type
 from revpy.language.interpreter import Interpreter
 
 declare_class(Analysis, declare_type("MCMC"))
-
-
-def _listing(names: list[str], most: int = 5) -> str:
-    names = list(dict.fromkeys(names))
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 @procedure(
@@ -48,10 +43,10 @@ def mcmc(
         if isinstance(original, Stochastic) and isinstance(node, Stochastic) and original.clamped != node.clamped
     ]
     if late:
-        raise RevError(f"{_listing(late)} was clamped or unclamped after model() made its copy; call model() again")
+        raise RevError(f"{listing(late)} was clamped or unclamped after model() made its copy; call model() again")
     stuck = [node.name for node in analysis.lowering.states if not node.clamped and node not in analysis.moved]
     if stuck:
-        interpreter.warn(f"no move changes {_listing(stuck)}, so the analysis holds that fixed", position)
+        interpreter.warn(f"no move changes {listing(stuck)}, so the analysis holds that fixed", position)
     return analysis
 
 
@@ -59,7 +54,7 @@ def _sample(interpreter: Interpreter, analysis: Analysis, generations: int, inte
     position = interpreter.position
     analysis.sample(generations, interval, inspect=interpreter.options["debugMCMC"] > 0, **options)
     if failures := analysis.numerical_failures():
-        moves = _listing([f"{built.move.name}({_variables(built)})" for built, _ in failures])
+        moves = listing([f"{built.move.name}({_variables(built)})" for built, _ in failures])
         count = sum(count for _, count in failures)
         interpreter.warn(f"{count} proposals failed numerically and were rejected, from {moves}", position)
 
@@ -83,7 +78,7 @@ def run(
 
 
 def _variables(built: BuiltMove) -> str:
-    return _listing([variable.name for variable in built.variables], most=3)
+    return listing([variable.name for variable in built.variables], most=3)
 
 
 @procedure("MCMC.operatorSummary(currentPeriod: Bool = FALSE)")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from revpy.builtins.registry import declare, function, kernel
+from revpy.builtins.registry import F, declare, function, kernel
 from revpy.errors import RevError
 from revpy.graph.types import (
     INTEGER,
@@ -53,10 +53,10 @@ def _elementwise(operation: Callable[[float, float], float]) -> Kernel:
     return elementwise
 
 
-def arithmetic(names: str, rule: Rule, on_matrices: bool = True) -> Callable[[Kernel], Kernel]:
+def arithmetic(names: str, rule: Rule, on_matrices: bool = True) -> Callable[[F], F]:
     """Declare an operator on numbers, vectors and matrices, from its kernel on numbers."""
 
-    def register(operation: Kernel) -> Kernel:
+    def register(operation: F) -> F:
         kernel(f"{names}(a: Real, b: Real) -> Real", result_type=rule, any_numbers=True)(operation)
         on_arrays = _elementwise(operation)
 
@@ -120,7 +120,7 @@ def remainder(a: int, b: int) -> int:
     return a % b if b else a
 
 
-@kernel("-(a: Real) -> Real", result_type=narrowest_of(INTEGER))
+@kernel("-(a: Real) -> Real", result_type=narrowest_of(INTEGER), any_numbers=True)
 def negate(a: float) -> float:
     """The number with the opposite sign."""
     return 0 - a
@@ -221,7 +221,7 @@ def either(a: bool, b: bool) -> bool:
     return bool(a or b)
 
 
-@kernel("!(a: Bool|Integer) -> Bool")
+@kernel("!(a: Bool|Integer) -> Bool", any_numbers=True)
 def negation(a: bool) -> bool:
     """The opposite truth value."""
     return not a

@@ -51,10 +51,13 @@ def _set(variable: Stochastic, x: Node) -> None:
 
 
 @procedure("Any<stochastic>.clamp(x: Any<node>)")
-def clamp(_: Interpreter, variable: Stochastic, x: Node) -> None:
+def clamp(interpreter: Interpreter, variable: Stochastic, x: Node) -> None:
     """Fix the variable at an observed value; its density becomes part of the likelihood."""
     _set(variable, x)
     variable.clamped = True
+    family, parameters = variable.distribution
+    for remark in family.remarks(variable.value, *parameters):
+        interpreter.warn(remark, interpreter.position)
 
 
 @procedure("Any<stochastic>.unclamp()")

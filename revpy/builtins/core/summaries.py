@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 
 from revpy.builtins.core.operators import narrowest_of
-from revpy.builtins.registry import function, kernel
+from revpy.builtins.registry import F, function, kernel
 from revpy.errors import RevError
 from revpy.graph.types import INTEGER, NATURAL, PROBABILITY, REAL_POS, Type, scalar_type
 from revpy.kernels import maths
 from revpy.kernels.operands import Slot, shape_of, size_of
 from revpy.kernels.steps import array_step, gather, scalar_step
-from revpy.kernels.types import Kernel, Vector
+from revpy.kernels.types import Vector
 
 _average_type = narrowest_of(PROBABILITY, REAL_POS)
 
 
-def summary(declaration: str, rule: Callable[..., Type] | None = None, least: int = 1) -> Callable[[Kernel], Kernel]:
+def summary(declaration: str, rule: Callable[..., Type] | None = None, least: int = 1) -> Callable[[F], F]:
     """Declare a kernel whose first argument is a vector of at least `least` numbers."""
     name = declaration.partition("(")[0]
 
-    def register(operation: Kernel) -> Kernel:
+    def register(operation: F) -> F:
         def summarise(x: Any, *rest: Any) -> Any:
             if size_of(x) < least:
                 raise RevError(f"{name}() needs at least {least} number{'s' * (least > 1)}, but got {size_of(x)}")

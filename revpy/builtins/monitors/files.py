@@ -71,7 +71,7 @@ class TraceFile(Recording):
 
     @contextmanager
     def sink(self, run: Run) -> Iterator[Sink]:
-        path = self.path(run.number, run.count)
+        path = self.path(run.number, run.total)
         with open_for_writing(path, append=self.append or run.resumed) as file:
             if not file.seekable() or file.tell() == 0:
                 file.write(f"# revpy {__version__}\n" * self.version + self.header)
