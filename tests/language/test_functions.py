@@ -1,0 +1,87 @@
+import pytest
+from rev import error, run, value
+
+from revpy.errors import RevError
+
+LINE = "function Real line(Real x, Real slope = 2.0, Real offset = 1.0) { return slope * x + offset }"
+
+
+@pytest.mark.parametrize(
+    ("setup", "expression", "expected"),
+    [
+        (LINE, "line(3)", 7),
+        (LINE, "line(offset=5, slope=-1, x=2)", 3),
+        (LINE, "line(sl=4, 2)", 9),
+        ("function f(Real rate = 1.0, Real rates = 2.0) { return rate - rates }", "f(rate=10)", 8),
+        ("function f(String s, Natural n) { return s + n }", 'f(2, "a")', "a2"),
+        ("function f(Natural n = 1, Real x = 0) { return n }", "f(5 - 2)", 3),
+        (
+            'function k(String x) { return "text" }\nfunction k(Real x) { return "number" }',
+            'k(1) + k("")',
+            "numbertext",
+        ),
+        ("function f(x) { return 1 }\nfunction f(x) { return 2 }", "f(0)", 2),
+        ("function Integer f(Integer n) { if (n <= 1) return 1\n return n * f(n - 1) }", "f(10)", 3628800),
+        ("function Real f() { return 2 }", "type(f())", "Real"),
+        ("function f(x) { if (x > 0) { 1 } else { 2 } }", "f(-1)", 2),
+        ("function f(x) { x <- x + 1; return x }\nx <- 4; y <- f(x)", "[x, y]", [4, 5]),
+        ("function f(x) { x[1] <- 9; return x }\nx <- [1, 2]; y <- f(x)", "x", [1, 2]),
+        ("function f() { n <- n + 1 }\nn <- 0; f(); f()", "n", 2),
+        ("function f() { for (i in 1:3) { local <- i } }\ni <- 7; f()", '[i, exists("local")]', [7, 0]),
+        ("function f(x) { return x + shift }\nshift <- 10; b := f(1); shift <- 20", "b", 21),
+        ("function g() { return shift }\nfunction f() { return g() }\nshift <- 1; b := f(); shift <- 2", "b", 2),
+        ("function f(x) { b <- x * 2; return b }\na <- 1; b <- 0; b := f(a); a <- 3", "b", 6),
+        (
+            "function prior(m) { return dnUniform(0, 2 * m) }\nm <- 1; x ~ prior(m); x.clamp(1); m <- 2",
+            "x.probability()",
+            0.25,
+        ),
+        ("", "geometricMean([2, 8])", 4),
+    ],
+)
+def test_calls(setup, expression, expected):
+    assert value(expression, setup) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        (f"{LINE}\nline()", "needs the argument 'x'"),
+        (f"{LINE}\nline(1, 2, 3, 4)", "at most 3"),
+        (f"{LINE}\nline(x=1, x=2)", "twice"),
+        ("function f(lower = 0, loss = 1) { return 0 }\nf(lo=2)", "'lower' or 'loss'"),
+        ("dnNormal(mean=0, stdev=1)", "no argument 'stdev' (it has mean, sd)"),
+        ("function Natural f() { return -1 }\nf()", "must be a Natural"),
+        ("function Rael f() { return 1 }", "did you mean 'Real'"),
+        ("sqr(2)", "did you mean 'sqrt'"),
+        ('"a" * 2', "'*' cannot be applied to the String"),
+        ('time("hours")', "must be one of"),
+        ("function f() { x <- 1 }\ny <- f()", "no value"),
+    ],
+)
+def test_mistakes(script, words):
+    assert words in error(script)
+
+
+def test_a_loop_gives_the_same_once_its_formulas_are_rewritten():
+    script = """
+    function g(x) { return x + 1 }
+    for (i in 1:300) {
+        if (i == 200) { function g(x) { return x - 1 } }
+        x = ifelse(i > 100, i / 2 - 60, i)
+        if (i > 250) x = [x, 1]
+        y = g(-x * 2 + 1)
+        results[i] = "" + type(y) + y + max([abs(i - 150), 20] * 2)
+    }
+    """
+    results = value("results", script)
+    assert results[98] == "Real-196102"
+    assert results[148] == "Real-2740"
+    assert results[248] == "Real-129198"
+    assert results[298] == "Real[][ -179, -2]298"
+
+
+def test_an_error_in_a_rewritten_formula_keeps_its_place():
+    with pytest.raises(RevError) as caught:
+        run("for (i in 1:200) {\n  x <- Probability(i / 100)\n}")
+    assert str(caught.value.position) == "<text>:2:8"
