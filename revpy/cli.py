@@ -1,6 +1,7 @@
 """The revpy command."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -44,6 +45,8 @@ def _seed(text: str) -> int:
 def _run(options: argparse.Namespace) -> None:
     # Chains use the cores themselves, and starting BLAS threads slows every launch.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Nodes are freed by reference counting; at the default rate, collection takes half the time of a large model.
+    gc.set_threshold(100_000, 20, 100)
     from revpy.language.interpreter import Quit
     from revpy.session import Session
 

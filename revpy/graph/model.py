@@ -1,10 +1,9 @@
 """A model: a private copy of the connected part of the graph around some nodes."""
 
-import copy
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from revpy.graph.nodes import Collection, Node, Stochastic, ancestors
+from revpy.graph.nodes import Node, Stochastic, ancestors
 
 if TYPE_CHECKING:
     import networkx
@@ -36,14 +35,8 @@ class Model:
         """Copy the nodes and their ancestors, except those copied before. Returns the new copies."""
         added = []
         for node in ancestors(nodes, stop=self._copies.__contains__):
-            twin = self._copies[node] = copy.copy(node)
-            twin._children = []
-            twin.parents = [self._copies[parent] for parent in node.parents]
-            for parent in dict.fromkeys(twin.parents):
-                parent._adopt(twin)
-            if isinstance(twin, Collection):
-                twin.elements = [element and self._copies[element] for element in twin.elements]
-            added.append(twin)
+            self._copies[node] = node.copied(self._copies)
+            added.append(self._copies[node])
         return added
 
     def copy_of(self, original: Node) -> Node | None:

@@ -7,8 +7,8 @@ Assigning to a variable changes its node in place (`become`), which reconnects e
 
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, Self
 
 from revpy.errors import Position, RevError
 from revpy.graph.distribution import Distribution
@@ -71,6 +71,12 @@ class Node:
 
     def _disown(self, child: "Node") -> None:
         self._children = [reference for reference in self._children if reference() is not child]
+
+    def copied(self, copies: Mapping["Node", "Node"]) -> Self:
+        """The same node, on the copies of its parents and without children."""
+        twin = object.__new__(type(self))
+        twin._redefine(type(self), self.__dict__ | {"_children": [], "parents": [copies[p] for p in self.parents]})
+        return twin
 
     def assign(self, value: Any, type_: Type) -> None:
         """Become a constant."""
@@ -203,6 +209,11 @@ class Collection(Computed):
         element._adopt(self)
         self._types[element.type] += 1
         self.type, self.random = vector_of(join_all(self._types)), self.random or element.random
+
+    def copied(self, copies: Mapping[Node, Node]) -> Self:
+        twin = super().copied(copies)
+        twin.elements = [element and copies[element] for element in self.elements]
+        return twin
 
     def fill(self, index: int, element: Node) -> None:
         """Put a node in a hole, or past the end. Indices count from 0."""
