@@ -1,0 +1,150 @@
+"""The pruning densities and the simulations, against the dense Gaussian of the tips."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rev import error, read_trace, run
+from scipy import stats
+
+from revpy.phylo.characters import ContinuousData
+
+DISTRIBUTIONS_TESTED = {
+    "dnPhyloBrownianREML": "test_density",
+    "dnPhyloMultivariateBrownianREML": "test_density",
+    "dnPhyloOrnsteinUhlenbeckREML": "test_density",
+}
+
+TREES = {
+    "binary": "(((A:1,B:1):1.5,C:2.5):1.5,((D:0.5,E:0.5):2.5,F:3):1);",
+    "polytomies and a fossil": "((A:1,B:1,C:0.4):2,D:3,(E:3,F:3):0);",
+}
+RATES = np.array([[1.0, 0.5, -0.3], [0.5, 2.0, 0.1], [-0.3, 0.1, 0.7]])
+SITE_SD, ROOTS = np.array([1.0, 0.5, 2.0]), np.array([0.3, -1.0, 2.0])
+GAPS = {
+    "complete": [],
+    "a tip missing": [(2, 0), (2, 1), (2, 2)],
+    "scattered": [(0, 0), (1, 0), (1, 2), (4, 1), (5, 2)],
+}
+
+
+def tip_moments(tree, sd, alpha=0.0, theta=0.0, root=0.0):
+    """The mean and covariance of the tips, from each node as a linear function of independent noises."""
+    count = tree.parents.size
+    sd, alpha, theta = (np.broadcast_to(x, count - 1) for x in (sd, alpha, theta))
+    means, loadings = np.full(count, float(root)), np.zeros((count, count))
+    for node in tree.postorder[-2::-1]:
+        parent, time, pull = tree.parents[node], tree.lengths[node], alpha[node]
+        kept = np.exp(-pull * time)
+        means[node] = theta[node] + kept * (means[parent] - theta[node])
+        loadings[node] = kept * loadings[parent]
+        loadings[node, node] = sd[node] * np.sqrt((1 - kept**2) / (2 * pull) if pull else time)
+    tips = len(tree.names)
+    return means[:tips], (loadings @ loadings.T)[:tips, :tips]
+
+
+def brownian(tree, sd, rates):
+    return np.zeros(3 * len(tree.names)), np.kron(tip_moments(tree, sd)[1], rates), True
+
+
+def pulled(tree, sd, alpha):
+    theta = np.linspace(-1, 2, tree.parents.size - 1)
+    means = np.column_stack([tip_moments(tree, sd, alpha, theta, root)[0] for root in ROOTS])
+    return means.ravel(), np.kron(tip_moments(tree, sd, alpha)[1], np.eye(3)), False
+
+
+# Rev for a distribution in the parameters sd and s; and the mean, the covariance, and whether it is of contrasts.
+MODELS = {
+    "dnPhyloBrownianREML(tree, sd, s * sites)": lambda t, sd, s: brownian(t, sd, np.diag((s * SITE_SD) ** 2)),
+    "dnPhyloBrownianREML(tree, sd, s, nSites=3)": lambda t, sd, s: brownian(t, sd, s**2 * np.eye(3)),
+    "dnPhyloMultivariateBrownianREML(tree, sd, s * rates)": lambda t, sd, s: brownian(t, sd, s * RATES),
+    "dnPhyloOrnsteinUhlenbeckREML(tree, s, theta, sd, roots)": lambda t, sd, s: pulled(t, sd, s),
+    "dnPhyloOrnsteinUhlenbeckREML(tree, 0, theta, s * sd, roots)": lambda t, sd, s: pulled(t, s * sd, 0),
+    "dnPhyloOrnsteinUhlenbeckREML(tree, 900 * s, theta, sd, roots)": lambda t, sd, s: pulled(t, sd, 900 * s),
+}
+
+
+def dense_density(values, mean, covariance, of_contrasts):
+    seen = ~np.isnan(values.ravel())
+    basis = np.eye(seen.size)[seen]
+    if of_contrasts:  # each trait's differences from its first observed tip
+        traits = np.flatnonzero(seen) % values.shape[1]
+        firsts = np.array([np.argmax(traits == trait) for trait in traits])
+        basis = (basis - basis[firsts])[firsts != np.arange(len(basis))]
+    return stats.multivariate_normal(basis @ mean, basis @ covariance @ basis.T).logpdf(
+        basis @ np.nan_to_num(values.ravel())
+    )
+
+
+def start(newick, per_branch, gaps=()):
+    Path("t.tre").write_text(newick)
+    session = run(
+        'tree <- readTrees("t.tre")[1]', check=True, rates=RATES, sites=SITE_SD.tolist(), roots=ROOTS.tolist()
+    )
+    tree, rng = session["tree"], np.random.default_rng(1)
+    values = 3 * rng.standard_normal((len(tree.names), 3))
+    for cell in gaps:
+        values[cell] = np.nan
+    session["data"] = ContinuousData.from_values(tree.names[::-1], values[::-1])
+    session["theta"] = np.linspace(-1, 2, tree.parents.size - 1).tolist()
+    session.run("s ~ dnUniform(0.5, 2); moves = [mvSlide(s)]")
+    for name in [f"sd[{i}]" for i in range(1, tree.parents.size)] if per_branch else ["sd"]:
+        session.run(f"{name} ~ dnUniform(0.5, 2); moves.append(mvScale({name}))")
+    return session, tree, values
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("tree_name", TREES)
+@pytest.mark.parametrize("gaps", GAPS)
+@pytest.mark.parametrize("per_branch", [False, True], ids=["one rate", "branch rates"])
+def test_density(model, tree_name, gaps, per_branch):
+    session, tree, values = start(TREES[tree_name], per_branch, GAPS[gaps])
+    session.run(
+        f"""
+        X ~ {model}; X.clamp(data); first <- X.lnProbability()
+        setOption("outputPrecision", 15)
+        a = mcmc(model(X), [mnFile(s, sd, filename="t.log", printgen=4)], moves); a.run(12)
+        """
+    )
+    assert not session["a"].lowering.callbacks
+    trace = read_trace("t.log")
+    assert trace["Likelihood"][0] == pytest.approx(session["first"], rel=1e-12)
+    for row in np.array(list(trace.values())).T:
+        assert row[2] == pytest.approx(dense_density(values, *MODELS[model](tree, row[5:], row[4])), rel=1e-9)
+
+
+@pytest.mark.parametrize("model", list(MODELS)[:4])
+def test_draws(model):
+    session, tree, _ = start(TREES["polytomies and a fossil"], per_branch=True)
+    session.run(f"X ~ {model}; for (i in 1:1500) {{ X.redraw(); draws[i] <- X }}")
+    draws = np.array([data.included_values().ravel() for data in session["draws"]])
+    mean, covariance, _ = MODELS[model](tree, np.array(session["sd"]), session["s"])
+    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - mean).T)
+    assert np.abs(white.mean(axis=1)).max() * np.sqrt(len(draws)) < 4
+    assert np.abs(np.cov(white) - np.eye(len(white))).max() * np.sqrt(len(draws)) < 5.5
+    assert session["draws"][0].names == tree.names
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        ("X ~ dnPhyloBrownianREML(tree, [1, 2])", "'branchRates' has 2 elements, but the tree has 10 branches"),
+        ("X ~ dnPhyloBrownianREML(tree, siteRates=[1, 2]); X.clamp(data)", "have 3 characters"),
+        ("X ~ dnPhyloMultivariateBrownianREML(tree, 1, diagonalMatrix(2)); X.clamp(data)", "describes 2"),
+        ("X ~ dnPhyloMultivariateBrownianREML(tree, 1, [[1, 2], [2, 1]])", "positive definite"),
+        ("X ~ dnPhyloMultivariateBrownianREML(tree, 1, [[1, 0.2], [0, 1]])", "symmetric"),
+        (
+            'tree.setTaxonName("A", "Aa"); X ~ dnPhyloBrownianREML(tree); X.clamp(data)',
+            "'Aa' is not in the data; did you mean 'A'",
+        ),
+    ],
+)
+def test_mistakes(script, words):
+    session, tree, _ = start(TREES["binary"], per_branch=False)
+    assert words in error(script, tree=tree, data=session["data"])
+
+
+def test_taxa_that_the_tree_lacks_are_named(capsys):
+    session, *_ = start(TREES["binary"], per_branch=False)
+    session.run('tree.dropTip("E"); X ~ dnPhyloBrownianREML(tree); X.clamp(data)')
+    assert "1 taxa in the data are not in the tree, and are ignored: E" in capsys.readouterr().err
