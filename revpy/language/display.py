@@ -1,19 +1,29 @@
 """Values as text. Rev formats a number differently when it is printed, joined to a string or merely shown."""
 
+from collections.abc import Mapping
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
+from revpy.language.options import DEFAULTS
 
-def printed(value: Any, precision: int = 7) -> str:
+
+@singledispatch
+def as_text(value: Any, options: Mapping[str, Any]) -> str:
+    """The text of an object. A class whose own `str` will not do registers here."""
+    return str(value)
+
+
+def printed(value: Any, precision: int = 7, options: Mapping[str, Any] = DEFAULTS) -> str:
     """For print and write: vectors are flattened, and their numbers have six digits."""
     if isinstance(value, list | np.ndarray):
-        return ",".join([printed(item, 6) for item in value])
+        return ",".join([printed(item, 6, options) for item in value])
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float):
         return f"{value:.{precision}g}"
-    return "NULL" if value is None else str(value)
+    return "NULL" if value is None else as_text(value, options)
 
 
 def joined(value: Any) -> str:
@@ -23,15 +33,15 @@ def joined(value: Any) -> str:
     return str(int(value)) if isinstance(value, bool) else printed(value, 6)
 
 
-def shown(value: Any, precision: int = 7) -> str:
+def shown(value: Any, precision: int = 7, options: Mapping[str, Any] = DEFAULTS) -> str:
     """For an expression that stands alone."""
     if isinstance(value, np.ndarray):
         rows = ["[ " + ", ".join(f"{number:.4f}" for number in row) + " ]" for row in value]
         return "[ " + " ,\n  ".join(rows) + " ]"
     if isinstance(value, list):
-        items = [f"{item:.3f}" if isinstance(item, float) else shown(item) for item in value]
+        items = [f"{item:.3f}" if isinstance(item, float) else shown(item, precision, options) for item in value]
         return f"[ {', '.join(items)} ]" if items else "[ ]"
-    return printed(value, precision)
+    return printed(value, precision, options)
 
 
 def brief(value: Any, width: int = 60) -> str:

@@ -88,7 +88,7 @@ class StatementCompiler:
         def run(scope: Scope) -> None:
             node = evaluate(scope)
             if node.type is not VOID and not self.in_function:
-                text = shown(node.value, interpreter.options["outputPrecision"])
+                text = shown(node.value, interpreter.options["outputPrecision"], interpreter.options)
                 interpreter.write("".join(f"   {line}\n" for line in text.split("\n")))
 
         return run

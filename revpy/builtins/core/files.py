@@ -15,7 +15,8 @@ from revpy.language.interpreter import Interpreter
 @procedure('write|print(...: Any, filename: String = "", append: Bool = FALSE, separator: String = "\\t")')
 def write(interpreter: Interpreter, values: list[Any], filename: str, append: bool, separator: str) -> None:
     """Write values to the screen, with a newline, or to a file, without one."""
-    text = separator.join(printed(value, interpreter.options["outputPrecision"]) for value in values)
+    options = interpreter.options
+    text = separator.join(printed(value, options["outputPrecision"], options) for value in values)
     if not filename:
         interpreter.write(text + "\n")
         return
