@@ -1,17 +1,18 @@
 """What a move is to the engine. Moves only propose: acceptance and tuning are the loop's."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from revpy.engine import loop
 from revpy.engine.lowering import Deferred, Lowering
-from revpy.errors import Position, RevError
+from revpy.errors import Position, RevError, listing
 from revpy.graph.distribution import Distribution, Movable
 from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic
-from revpy.kernels.operands import Bound, Scratch, Slot
-from revpy.kernels.types import Kernel
+from revpy.kernels.operands import Bound, Scratch, Slot, leaves
+from revpy.kernels.steps import gather, scalar_step
+from revpy.kernels.types import Kernel, Vector
 
 ALWAYS_ACCEPT = math.inf  # the log Hastings ratio of a Gibbs or slice move
 
@@ -20,7 +21,7 @@ class Tuning:
     """A move's step size. Pass `cell` for a float parameter of its kernel."""
 
     def __init__(self, name: str, initial: float, direction: int = 1, lowest: float = 1e-12, highest: float = 1e12):
-        """`direction` is -1 for a concentration, which makes steps smaller as it grows."""
+        """`direction` is -1 for a concentration, which makes steps smaller as it grows, and 0 if the kernel tunes."""
         if not 0 < initial < math.inf:
             raise RevError(f"the tuning parameter '{name}' must be above 0, not {initial:g}")
         self.name, self.direction, self.cell = name, direction, Scratch(1, initial)
@@ -39,6 +40,28 @@ class Block:
         self.operand: Any = self.work or slots[0]
 
 
+class Elements(NamedTuple):
+    """The numbers of several variables, end to end, as a kernel's parameter.
+
+    The kernel must leave alone those whose sign is 0, as it is for a mixture that sits at its constant.
+    """
+
+    values: Vector
+    signs: Vector
+    free: int  # how many signs are not 0; at least one
+
+
+def _sign_while_free(sign: float, guard: float) -> float:
+    return sign if guard else 0.0
+
+
+def _count_free(signs: Vector) -> float:
+    count = 0.0
+    for sign in signs:
+        count += sign != 0
+    return count
+
+
 class Proposal(NamedTuple):
     """`kernel(*operands)` changes the block, and returns the log Hastings ratio, or -inf to give up."""
 
@@ -47,6 +70,7 @@ class Proposal(NamedTuple):
     block: Block
     tuning: Tuning | None = None
     cancels: Slot | None = None  # the log density, computed by the model, of what the kernel drew
+    keeps_sign: bool = False  # of variables that could have the other
 
 
 class MoveContext:
@@ -105,6 +129,19 @@ class MoveContext:
         parts = [self.movable(variable) for variable in variables]
         return Block([part.slot for part in parts], [guard for part in parts for guard in part.guards])
 
+    def elements(self, variables: Sequence[Stochastic], signs: Sequence[float] = ()) -> tuple[Block, Elements]:
+        """A block that runs while any of its numbers is free. Each number has a sign, which is 1 unless given."""
+        slots = self.block(variables).slots
+        guards = [part.guards for part in map(self.movable, variables) for _ in range(part.slot.size)]
+        guarded: list[Any] = list(signs) or [1.0] * len(guards)
+        for index, own in enumerate(guards):
+            for guard in own:
+                guarded[index] = scalar_step(_sign_while_free, guarded[index], guard)
+        row = gather(guarded)
+        free = scalar_step(_count_free, row)
+        block = Block(slots, [free] if isinstance(free, Slot) else [])
+        return block, Elements(block.operand, row, free)
+
     def operand(self, original: Node) -> Any:
         """The value of any node, for the kernel to read."""
         return self.lowering.operand(self.lowering.member(original))
@@ -125,7 +162,19 @@ class Move:
     tune: bool = True
     target_rate: float = 0.44
     position: Position | None = None
-    added: tuple[Any, ...] = ()  # what addVariable() gave it
+    adds: Literal["nothing", "variables", "variables with a direction"] = "nothing"
+    added: tuple[tuple[Node, bool | None], ...] = ()  # what addVariable() gave it, and whether that goes up
 
     def __str__(self) -> str:
         return f"{self.name}(weight={self.weight:g})"
+
+
+def blind_spots(lowering: Lowering, moves: Sequence[tuple[Proposal, Sequence[Stochastic]]]) -> Iterator[str]:
+    """Warnings about variables that do move, but cannot reach all their values."""
+    moved = dict.fromkeys(variable for _, variables in moves for variable in variables)
+    crossing = {variable for proposal, variables in moves if not proposal.keeps_sign for variable in variables}
+    if names := [variable.name for variable in moved if variable not in crossing]:
+        yield f"no move can change the sign of {listing(names)}; add one that can, such as mvSlide"
+    written = {slot for proposal, _ in moves for slot in proposal.block.slots}
+    if names := [variable.name for variable in moved if not written.issuperset(leaves(lowering.states[variable]))]:
+        yield f"no move takes {listing(names)} to another component of the mixture; add one, such as mvRJSwitch"

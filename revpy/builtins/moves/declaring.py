@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from revpy.builtins.moves.targets import Choose, reals
+from revpy.builtins.moves.targets import Choose, reals, signed
 from revpy.builtins.registry import F, declare
-from revpy.engine.moves import Move, MoveContext, Proposal, Tuning
+from revpy.engine.moves import Elements, Move, MoveContext, Proposal, Tuning
 from revpy.errors import RevError
 from revpy.graph.nodes import Node
 from revpy.graph.types import declare_class, declare_type
 from revpy.kernels.operands import CHAIN_RNG
+from revpy.kernels.types import parameter_kinds
 from revpy.language.interpreter import Interpreter
 
 MOVE = declare_type("Move")
@@ -19,24 +20,24 @@ _NOTHING_TO_TUNE = "It has no step size, so tune and tuneTarget change nothing."
 declare("VectorMoves() -> Move[]", list, doc="An empty vector of moves.")
 
 
-def move(declaration: str, *, target_rate: float | None = None, own_type: bool = False) -> Callable[[F], F]:
+def move(declaration: str, *, target_rate: float | None = None, **fields: Any) -> Callable[[F], F]:
     """Declare `mvName(parameters)` by a function `build(context, *arguments) -> Proposal`, which mcmc() calls.
 
-    Give the acceptance rate to aim for if the proposal has a Tuning. A move with methods needs its `own_type`,
-    which is called Move_Name.
+    Give the acceptance rate to aim for if the proposal has a Tuning. `fields` are those of Move.
     """
     name = declaration.partition("(")[0].split("|")[0]
     common = f"tune: Bool = TRUE, weight: RealPos = 1.0, tuneTarget: Probability = {target_rate or 0.44}"
-    returns = declare_type(f"Move_{name.removeprefix('mv')}", MOVE) if own_type else MOVE
 
     def register(build: F) -> F:
         def construct(interpreter: Interpreter, *arguments: Any) -> Move:
             *own, tune, weight, target = arguments
             if not 0 < target < 1 or not weight < 1e9:
                 raise RevError(f"{name}() needs a tuneTarget between 0 and 1, and a weight below 1e9")
-            return Move(name, lambda context: build(context, *own), weight, tune, target, interpreter.position)
+            return Move(
+                name, lambda context: build(context, *own), weight, tune, target, interpreter.position, **fields
+            )
 
-        full = f"{declaration[:-1]}{'' if declaration.endswith('()') else ', '}{common}) -> {returns.name}"
+        full = f"{declaration[:-1]}{'' if declaration.endswith('()') else ', '}{common}) -> Move"
         doc = build.__doc__ if target_rate else f"{(build.__doc__ or '').rstrip()} {_NOTHING_TO_TUNE}"
         declare(full, construct, doc=doc, pure=False, takes_context=True, live=True)
         MOVE_NAMES.append(name)
@@ -46,23 +47,29 @@ def move(declaration: str, *, target_rate: float | None = None, own_type: bool =
 
 
 def kernel_move(
-    declaration: str, choose: Choose = reals, *, target_rate: float = 0.44, **tuning: Any
+    declaration: str, choose: Choose = reals, *, target_rate: float = 0.44, keeps_sign: bool = False, **tuning: Any
 ) -> Callable[[F], F]:
     """Declare `mvName(x: Type<node>, step: RealPos, ...)` by its kernel `(x, rng, step, ...) -> log Hastings ratio`.
 
-    `choose` checks that the move suits x. The second parameter, if there is one, is tuned; `tuning` holds options
-    of Tuning.
+    `choose` checks that the move suits x, which the kernel takes as an array or as Elements. The second parameter,
+    if there is one, is tuned; `tuning` holds options of Tuning.
     """
     parameters = declaration.partition("(")[2].split(", ")
     step_name = parameters[1].partition(":")[0] if len(parameters) > 1 else None
 
     def register(kernel: F) -> F:
         def build(context: MoveContext, x: Node, *arguments: Any) -> Proposal:
-            block = context.block(choose(context, x))
+            variables = choose(context, x)
+            if parameter_kinds(kernel)[0] is Elements:
+                block, values = context.elements(variables)
+            else:
+                block = context.block(variables)
+                values = block.operand
             if step_name is None:
-                return Proposal(kernel, (block.operand, CHAIN_RNG), block)
+                return Proposal(kernel, (values, CHAIN_RNG), block)
             step = Tuning(step_name, arguments[0], **tuning)
-            return Proposal(kernel, (block.operand, CHAIN_RNG, step.cell, *arguments[1:]), block, step)
+            operands = (values, CHAIN_RNG, step.cell, *arguments[1:])
+            return Proposal(kernel, operands, block, step, keeps_sign=keeps_sign and signed(context, variables))
 
         build.__doc__ = kernel.__doc__
         move(declaration, target_rate=target_rate if step_name else None)(build)

@@ -1,4 +1,4 @@
-"""Moves between the components of a mixture."""
+"""Moves between the components of a mixture, and fresh draws, which may land in any of them."""
 
 import math
 from typing import Any
@@ -6,12 +6,13 @@ from typing import Any
 from revpy.builtins.core.vectors import length
 from revpy.builtins.distributions.mixtures import Mixture, ReversibleJump
 from revpy.builtins.moves.declaring import move
+from revpy.builtins.moves.increments import random_sign, rests
 from revpy.engine.moves import ALWAYS_ACCEPT, Block, MoveContext, Proposal
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family
 from revpy.graph.nodes import Node
 from revpy.kernels.maths import exp, random_category, random_index
-from revpy.kernels.operands import CHAIN_RNG, Scratch, Slot
+from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch, Slot, leaves
 from revpy.kernels.types import Draw, Function, Rng, Vector, apply, sample
 
 
@@ -23,7 +24,48 @@ def _mixture(context: MoveContext, x: Node, family: type[Family], name: str) -> 
     return context.state(variable), distribution
 
 
+def _draw_jump(is_free: Vector, rng: Rng, p: float, base: Draw) -> None:
+    is_free[0] = rng.random() >= p
+    sample(base, rng)
+
+
+def _draw_allocation(category: Vector, rng: Rng, weights: Vector) -> None:
+    category[0] = random_category(rng, weights) + 1
+
+
+def _fresh_draw(context: MoveContext, distribution: Distribution, state: Any) -> Bound:
+    """A call that overwrites the whole state."""
+    if isinstance(distribution.family, ReversibleJump):
+        _, base, p = distribution.parameters
+        return Bound(_draw_jump, (state.is_free, CHAIN_RNG, p, _fresh_draw(context, base, state.free)))
+    if isinstance(distribution.family, Mixture):
+        return Bound(_draw_allocation, (state.category, CHAIN_RNG, distribution.parameters[1]))
+    if not isinstance(state, Slot):
+        raise RevError(f"{context.move.name} cannot draw from {distribution.family.name}")
+    return distribution.redraw(state)
+
+
+def _whole(state: Any) -> Block:
+    return Block([slot for slot in leaves(state) if isinstance(slot, Slot)], joined=False)
+
+
+def _redraw(rng: Rng, draw: Draw) -> float:
+    sample(draw, rng)
+    return 0.0
+
+
+@move("mvIidPrior(x: Any<stochastic>)")
+def from_prior(context: MoveContext, x: Node) -> Proposal:
+    """Propose a fresh draw from the variable's own distribution. It suits one that the data say little about."""
+    (variable,) = context.variables(x)
+    state = context.state(variable)
+    draw = _fresh_draw(context, context.distribution(variable), state)
+    return Proposal(_redraw, (CHAIN_RNG, draw), _whole(state), cancels=context.lowering.densities[variable])
+
+
 def _switch(is_free: Vector, rng: Rng, redraw: Draw) -> float:
+    if rests(rng):
+        return -math.inf
     is_free[0] = 1 - is_free[0]
     if is_free[0]:
         sample(redraw, rng)
@@ -35,18 +77,17 @@ def reversible_jump(context: MoveContext, x: Node) -> Proposal:
     """Jump from the constant of a dnReversibleJumpMixture to a draw from its base distribution, or back."""
     state, distribution = _mixture(context, x, ReversibleJump, "dnReversibleJumpMixture")
     base = distribution.parameters[1]
-    if not isinstance(state.free, Slot):
-        raise RevError(f"mvRJSwitch cannot draw from {base.family.name}")
-    block = Block([state.is_free, state.free], joined=False)
-    cancels = ReversibleJump.density_while_free(state, base)
-    return Proposal(_switch, (state.is_free, CHAIN_RNG, base.redraw(state.free)), block, cancels=cancels)
+    operands = (state.is_free, CHAIN_RNG, _fresh_draw(context, base, state.free))
+    return Proposal(_switch, operands, _whole(state), cancels=ReversibleJump.density_while_free(state, base))
 
 
 def _reallocate(category: Vector, rng: Rng, count: int, reach: int) -> float:
+    if count == 2 and rests(rng):
+        return -math.inf
     if reach == 0:
         category[0] = (category[0] + random_index(rng, count - 1)) % count + 1
     else:
-        category[0] += (1 + random_index(rng, reach)) * (1 if rng.random() < 0.5 else -1)
+        category[0] += (1 + random_index(rng, reach)) * random_sign(rng)
     return 0.0 if 1 <= category[0] <= count else -math.inf
 
 
@@ -65,7 +106,7 @@ def _draw_category(category: Vector, rng: Rng, change: Function, weights: Vector
     highest = weights.max()
     for k in range(weights.size):
         weights[k] = exp(weights[k] - highest)
-    category[0] = random_category(rng, weights) + 1
+    _draw_allocation(category, rng, weights)
     return ALWAYS_ACCEPT
 
 

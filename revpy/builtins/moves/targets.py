@@ -1,36 +1,44 @@
 """Find the variables that a move is to change, and refuse those whose constraints it would break."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from revpy.engine.moves import MoveContext
+from revpy.engine.transforms import fixed_support
 from revpy.errors import RevError
+from revpy.graph.distribution import Support
 from revpy.graph.nodes import Node, Stochastic
-from revpy.graph.types import INTEGER, SIMPLEX, fits, is_matrix, scalar_type
+from revpy.graph.types import INTEGER, SIMPLEX, SYMMETRIC_MATRIX, fits
 
 Choose = Callable[[MoveContext, Node], list[Stochastic]]
 
 # By kind of value: what it is called, and the moves that suit it.
 _KINDS = {
     "interval": ("continuous", "mvSlide, mvScale or their vector and matrix forms"),
-    "integers": ("a whole number", "mvRandomIntegerWalk"),
+    "integers": ("whole-numbered", "mvRandomIntegerWalk"),
     "simplex": ("a simplex", "mvBetaSimplex or mvDirichletSimplex"),
     "correlation": ("a correlation matrix", "mvCorrelationMatrixSingleElementBeta"),
+    "partial correlation": ("a matrix of partial correlations", "mvCorrelationMatrixSingleElementBeta"),
     "positive definite": ("a symmetric matrix", "mvSymmetricMatrixElementSlide"),
 }
 
 
-def kind_of(context: MoveContext, variable: Stochastic) -> str:
-    kind = context.movable(variable).support.kind
-    if fits(scalar_type(variable.type), INTEGER):
-        return "integers"
-    return kind if kind != "other" else "simplex" if variable.type is SIMPLEX else "interval"
+def support_of(context: MoveContext, variable: Stochastic) -> Support:
+    """The support, with fixed bounds. If the distribution does not say what kind it is, the type does."""
+    support, type_ = fixed_support(context.movable(variable).support, variable.type), variable.type
+    if support.kind != "other":
+        return support
+    while type_.element and type_ is not SIMPLEX:
+        type_ = type_.element
+    if type_ in (SIMPLEX, SYMMETRIC_MATRIX):
+        return support._replace(kind="simplex" if type_ is SIMPLEX else "positive definite")
+    return support._replace(kind="integers" if fits(type_, INTEGER) else "interval")
 
 
 def of_kind(*kinds: str) -> Choose:
     def choose(context: MoveContext, node: Node) -> list[Stochastic]:
         variables = context.variables(node)
         for variable in variables:
-            if (kind := kind_of(context, variable)) not in kinds:
+            if (kind := support_of(context, variable).kind) not in kinds:
                 what, moves = _KINDS[kind]
                 raise RevError(f"{context.move.name} cannot change {variable.describe()}, which is {what}; use {moves}")
         return variables
@@ -41,9 +49,26 @@ def of_kind(*kinds: str) -> Choose:
 reals = of_kind("interval")
 
 
-def correlations(context: MoveContext, node: Node) -> list[Stochastic]:
-    (variable,) = context.variables(node)
-    shape = context.movable(variable).slot.shape
-    if not is_matrix(variable.type) or shape[0] != shape[1] or shape[0] < 2:
-        raise RevError(f"{context.move.name} needs a correlation matrix of two rows or more")
-    return [variable]
+def signed(context: MoveContext, variables: Sequence[Stochastic]) -> bool:
+    """Whether the variables may lie on either side of 0."""
+    supports = [support_of(context, variable) for variable in variables]
+    return all(support.lower < 0 < support.upper for support in supports)
+
+
+def square(*kinds: str) -> Choose:
+    """For a move on the elements beside the diagonal."""
+
+    def choose(context: MoveContext, node: Node) -> list[Stochastic]:
+        (variable,) = of_kind(*kinds)(context, node)
+        if context.movable(variable).slot.size < 4:
+            raise RevError(f"{context.move.name} needs a matrix of two rows or more, and {variable.describe()} has one")
+        return [variable]
+
+    return choose
+
+
+def position(context: MoveContext, number: int, count: int, what: str) -> int:
+    """A script's index, checked and counted from 0."""
+    if not 1 <= number <= count:
+        raise RevError(f"{context.move.name} was given {what} {number}, but they go from 1 to {count}")
+    return number - 1

@@ -1,0 +1,100 @@
+"""Map supports to unconstrained coordinates and back, as kernels.
+
+A number becomes its logit between two bounds, or the log of its distance from one. A simplex becomes the logs of its
+elements over the last, and so has one coordinate fewer than elements.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from revpy.graph.distribution import Support
+from revpy.graph.types import PROBABILITY, REAL_POS, Type, fits, scalar_type
+from revpy.kernels.maths import exp, log
+from revpy.kernels.operands import Shape, is_symbolic
+from revpy.kernels.types import IntMatrix, Matrix, Vector
+
+# Columns of `pieces`: the ranges of a piece's values and of its coordinates.
+VALUE, END_VALUE, COORDINATE, END_COORDINATE = range(4)
+
+
+class Space(NamedTuple):
+    """The values of several variables, end to end, as pieces: single numbers and whole simplexes."""
+
+    pieces: IntMatrix
+    bounds: Matrix
+
+
+def fixed_support(support: Support, type_: Type) -> Support:
+    """The support, with what the type promises in place of a random bound.
+
+    A transform must not change during a proposal, as it would if the same move also changed the bound.
+    """
+    number = scalar_type(type_)
+    lower, upper = 0.0 if fits(number, REAL_POS) else -math.inf, 1.0 if fits(number, PROBABILITY) else math.inf
+    return Support(
+        support.kind,
+        lower if is_symbolic(support.lower) else max(lower, support.lower),
+        upper if is_symbolic(support.upper) else min(upper, support.upper),
+    )
+
+
+def space_of(variables: Sequence[tuple[Support, Shape]]) -> Space:
+    """The space of variables with these fixed supports, which are intervals or simplexes, and these shapes."""
+    pieces, bounds, value, coordinate = [], [], 0, 0
+    for support, shape in variables:
+        size, coordinates = (shape[-1], shape[-1] - 1) if support.kind == "simplex" else (1, 1)
+        for _ in range(math.prod(shape) // size):
+            pieces.append((value, value + size, coordinate, coordinate + coordinates))
+            bounds.append((support.lower, support.upper))
+            value, coordinate = value + size, coordinate + coordinates
+    return Space(np.array(pieces, np.int64), np.array(bounds, float))
+
+
+def dimension(space: Space) -> int:
+    return int(space.pieces[-1, END_COORDINATE])
+
+
+def _parts(space: Space, piece: int, values: Vector, coordinates: Vector) -> tuple[Vector, Vector]:
+    row = space.pieces[piece]
+    return values[row[VALUE] : row[END_VALUE]], coordinates[row[COORDINATE] : row[END_COORDINATE]]
+
+
+def _log_distances(x: float, lower: float, upper: float) -> tuple[float, float]:
+    return log(x - lower) if lower > -math.inf else 0.0, log(upper - x) if upper < math.inf else 0.0
+
+
+def unconstrain(space: Space, piece: int, values: Vector, coordinates: Vector) -> float:
+    """Write a piece's coordinates. Returns ln |d values / d coordinates| up to a constant; on a bound, -inf."""
+    x, y = _parts(space, piece, values, coordinates)
+    if y.size < x.size:
+        jacobian = last = log(x[y.size])
+        for i in range(y.size):
+            y[i] = log(x[i]) - last
+            jacobian += y[i] + last
+        return jacobian
+    lower, upper = space.bounds[piece, 0], space.bounds[piece, 1]
+    below, above = _log_distances(x[0], lower, upper)
+    y[0] = x[0] if lower == -math.inf and upper == math.inf else below - above
+    return below + above
+
+
+def constrain(space: Space, piece: int, values: Vector, coordinates: Vector) -> None:
+    """Write a piece's values."""
+    x, y = _parts(space, piece, values, coordinates)
+    lower, upper = space.bounds[piece, 0], space.bounds[piece, 1]
+    if y.size < x.size:
+        highest, total = 0.0, 0.0
+        for coordinate in y:
+            highest = max(highest, coordinate)
+        for i in range(x.size):
+            x[i] = exp((y[i] if i < y.size else 0.0) - highest)
+            total += x[i]
+        for i in range(x.size):
+            x[i] /= total
+    elif lower == -math.inf:
+        x[0] = y[0] if upper == math.inf else upper - exp(-y[0])
+    else:
+        x[0] = lower + (exp(y[0]) if upper == math.inf else (upper - lower) / (1 + exp(-y[0])))
