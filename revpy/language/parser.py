@@ -91,8 +91,10 @@ class _Builder(Transformer[Token, Any]):
             holes = [isinstance(a, syntax.Variable) and a.name == "_" for a in call.arguments]
             if any(holes):
                 return call._replace(arguments=tuple(value if hole else a for hole, a in zip(holes, call.arguments)))
-            if isinstance(call, syntax.Call) and call.name.isidentifier():
-                return call._replace(arguments=(value, *call.arguments), labels=(None, *call.labels))
+            if call.name.isidentifier():
+                first = int(isinstance(call, syntax.MethodCall))  # after the receiver
+                arguments = (*call.arguments[:first], value, *call.arguments[first:])
+                return call._replace(arguments=arguments, labels=(None, *call.labels))
         raise RevError("'|>' must be followed by a function call", self.at(operator))
 
     def index(self, base: Expression, bracket: Token, subscript: Expression) -> syntax.Index:

@@ -7,7 +7,7 @@ from revpy.builtins.registry import procedure
 from revpy.engine import loop
 from revpy.engine.analysis import Analysis, BuiltMove, Settings
 from revpy.engine.monitors import Monitor
-from revpy.engine.moves import Move
+from revpy.engine.moves import Move, blind_spots
 from revpy.errors import RevError, listing
 from revpy.graph.model import Model
 from revpy.graph.nodes import Stochastic
@@ -47,6 +47,8 @@ def mcmc(
     stuck = [node.name for node in analysis.lowering.states if not node.clamped and node not in analysis.moved]
     if stuck:
         interpreter.warn(f"no move changes {listing(stuck)}, so the analysis holds that fixed", position)
+    for warning in blind_spots(analysis.lowering, [(built.proposal, built.variables) for built in analysis.moves]):
+        interpreter.warn(warning, position)
     return analysis
 
 
