@@ -9,10 +9,10 @@ from revpy.errors import RevError
 
 # A quote opens only where a word starts, so the one in O'Brien does not.
 QUOTED = r"""(?<![^\s(),:;=\]{])(?:'(?:[^']++|'')*+'|"[^"\n]*+")"""
-_PLAIN_COMMENT = r"""\[&(?:[^\[\]"]++|"[^"\n]*+")*+\]|\[[^\[\]]*+\]"""
+PLAIN_COMMENT = r"""\[&(?:[^\[\]"]++|"[^"\n]*+")*+\]|\[[^\[\]]*+\]"""
 _INNER_QUOTE = r"""(?<=[^\s(),:;=\]{])'|\""""
-_UP_TO_SEMICOLON = re.compile(rf"""(?:[^;\['"]++|{_PLAIN_COMMENT}|{QUOTED}|{_INNER_QUOTE})*+""")
-_COMMENT = re.compile(_PLAIN_COMMENT)
+_UP_TO_SEMICOLON = re.compile(rf"""(?:[^;\['"]++|{PLAIN_COMMENT}|{QUOTED}|{_INNER_QUOTE})*+""")
+_COMMENT = re.compile(PLAIN_COMMENT)
 _BRACKET = re.compile(r"[\[\]]")
 _SPACE = re.compile(r"\s*+")
 _TOKEN = re.compile(rf"({QUOTED})|[=,(){{}}:]|[^\s\[=,(){{}}:]++")

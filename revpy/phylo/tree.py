@@ -1,7 +1,7 @@
 """Trees as arrays. Nothing here recurses, so a tree may be as deep as it is large."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -83,7 +83,22 @@ class Tree:
 
     def depths(self) -> Floats:
         """The distance of each node from the root."""
-        return np.array(depths(self.child_lists, self.postorder.tolist(), self.lengths.tolist()))
+        found, parents = self.lengths.tolist(), self.parents.tolist()
+        found[self.root] = 0.0
+        for node in self.postorder[-2::-1].tolist():
+            found[node] += found[parents[node]]
+        return np.array(found)
+
+    @property
+    def total_length(self) -> float:
+        """Without the root's stem."""
+        return float(self.lengths[:-1].sum())
+
+    def same_shape(self, **changes: Any) -> "Tree":
+        """A copy with other taxa, lengths, ages or annotations, which need not find its walks again."""
+        tree = replace(self, **changes)
+        vars(tree).update((name, vars(self)[name]) for name in ("parents", "postorder") if name in vars(self))
+        return tree
 
     def _contents(self) -> tuple[Any, ...]:
         ages = None if self.ages is None else self.ages.tobytes()
@@ -103,11 +118,3 @@ def subtree(child_lists: Sequence[Sequence[int]], top: int) -> list[int]:
         order.append(waiting.pop())
         waiting.extend(child_lists[order[-1]])
     return order[::-1]
-
-
-def depths(child_lists: Sequence[Sequence[int]], postorder: Sequence[int], lengths: Sequence[float]) -> list[float]:
-    found = [0.0] * len(child_lists)
-    for node in reversed(postorder):
-        for child in child_lists[node]:
-            found[child] = found[node] + lengths[child]
-    return found

@@ -1,0 +1,153 @@
+"""Files of trees: Newick, NEXUS, and tables that have a tree in each row. The content tells which."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from revpy.errors import RevError
+from revpy.formats.newick import NewickReader, decimal, newick
+from revpy.formats.nexus import Block, Command, Document, is_nexus, quoted, read_blocks, taxon_labels
+from revpy.phylo.tree import Tree
+from revpy.phylo.tree_edits import dated, unrooted
+
+_BEFORE_TREE = re.compile(r"[()\[]|^#.*", re.MULTILINE)
+_ROW = re.compile(r"""^[ \t"]*\d""", re.MULTILINE)
+_ROOTED = re.compile(r"\[&R\]", re.IGNORECASE)
+
+
+class TreeText(NamedTuple):
+    """Where a tree lies in a document."""
+
+    document: Document
+    start: int
+    end: int
+    declared_rooted: bool = False
+    translate: Callable[[str], str] | None = None
+
+
+def find_trees(document: Document, separator: str = "") -> list[TreeText]:
+    """In a table, a `separator` must stand before the tree, if one is given."""
+    found = list(_in_nexus(document) if is_nexus(document.text) else _in_lines(document, separator))
+    if not found:
+        raise RevError(f"{document.name} holds no tree, in Newick or in a NEXUS TREES block")
+    return found
+
+
+def _in_lines(document: Document, separator: str) -> Iterator[TreeText]:
+    text, offset, after_tree = document.text, 0, None
+    while True:
+        start = _next_bracket(document, offset)
+        line_start = max(text.rfind("\n", offset, start) + 1, offset) if start < len(text) else start
+        if after_tree is not None and (row := _ROW.search(text, after_tree, line_start)):
+            raise document.error("this row holds no tree", row.start())
+        if start == len(text):
+            return
+        in_row = bool(_ROW.match(text, line_start, start))
+        if in_row and separator not in text[line_start:start]:
+            raise document.error(f"the columns are not separated by {separator!r}", start)
+        end = document.semicolon(start)
+        yield TreeText(document, start, end, bool(_ROOTED.search(text, offset, start)))
+        # Of a table, only the first column of trees is read.
+        offset = after_tree = (text.find("\n", end) + 1 or len(text)) if in_row else min(end + 1, len(text))
+
+
+def _next_bracket(document: Document, offset: int) -> int:
+    """Where the next tree opens, or the end of the text."""
+    while match := _BEFORE_TREE.search(document.text, offset):
+        if match[0] == "(":
+            return match.start()
+        if match[0] == ")":
+            raise document.error("this ) closes no (; is the start of a tree missing?", match.start())
+        offset = document.comment_end(match.start()) if match[0] == "[" else match.end()
+    return len(document.text)
+
+
+def _in_nexus(document: Document) -> Iterator[TreeText]:
+    taxa: list[str] = []
+    for block in read_blocks(document):
+        taxa = taxon_labels(block) or taxa
+        if block.name != "trees":
+            continue
+        translate = _translation(block, taxa)
+        for command in block.commands:
+            if command.name in ("tree", "utree"):
+                equals = next((token for token in command.tokens() if token.is_mark("=")), None)
+                if equals is None:
+                    raise command.error("TREE needs a name, then =, then the tree")
+                start = document.skip_blanks(equals.end)
+                rooted = bool(_ROOTED.search(document.text, equals.end, start))
+                yield TreeText(document, start, command.end, rooted, translate)
+
+
+def _translation(block: Block, taxa: list[str]) -> Callable[[str], str] | None:
+    """A tip is a key of TRANSLATE, else a taxon's name, else its place in the TAXA block."""
+    command = block.find("translate")
+    if command:
+        pairs = _translate_pairs(command)
+        table = {name: name for name in pairs.values()} | pairs
+    else:
+        table = {str(number): name for number, name in enumerate(taxa, 1)} | {name: name for name in taxa}
+
+    def translate(label: str) -> str:
+        if label not in table and label.isdigit():
+            raise RevError(f"the tip {label} is not in the {'TRANSLATE table' if command else 'TAXA block'}")
+        return table.get(label, label)
+
+    return translate if table else None
+
+
+def _translate_pairs(command: Command) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    tokens = list(command.tokens())
+    commas = [place for place, token in enumerate(tokens) if token.is_mark(",")]
+    for before, after in zip([-1, *commas], [*commas, len(tokens)]):
+        entry = tokens[before + 1 : after]
+        if entry and (len(entry) != 2 or not entry[1].text):
+            raise command.error(
+                "each entry of TRANSLATE is a key and one name, then a comma; put a name with spaces in quotes",
+                entry[0].start,
+            )
+        if entry and pairs.setdefault(entry[0].text, entry[1].text) != entry[1].text:
+            raise command.error(f"TRANSLATE gives two names for {entry[0].text}", entry[0].start)
+    return pairs
+
+
+@dataclass
+class TreeReader:
+    """Makes trees of one kind. Each sort of doubt about them is reported once."""
+
+    clock: bool
+    unroot: bool  # applies to trees without a clock
+    warn: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self._reported: set[str] = set()
+
+    def read(self, source: TreeText) -> Tree:
+        reader = NewickReader(source.document, source.start, source.end, source.translate)
+        tree = reader.read()
+        if 0 < reader.unmeasured < tree.node_count - 1:
+            self._report(source, "some branches have no length, and are given length 0")
+        if tree.lengths.min() < 0:
+            self._report(source, "the tree has a branch of negative length")
+        if self.clock:
+            return dated(tree)
+        if self.unroot:
+            return unrooted(tree)
+        return tree.same_shape(rooted=source.declared_rooted or len(tree.children(tree.root)) < 3)
+
+    def _report(self, source: TreeText, doubt: str) -> None:
+        if doubt not in self._reported:
+            self._reported.add(doubt)
+            self.warn(source.document.error(doubt, source.start).message)
+
+
+def nexus_text(trees: Sequence[Tree], length_text: Callable[[float], str] = decimal) -> str:
+    """In the layout that RevGadgets expects, which finds nodes by their index."""
+    names = sorted({name for tree in trees for name in tree.names})
+    lines = ["#NEXUS", "", "\tBegin taxa;", f"\tDimensions ntax={len(names)};", "\tTaxlabels"]
+    lines += [*(f"\t\t{quoted(name)}" for name in names), "\t\t;", "End;", "", "Begin trees;"]
+    for number, tree in enumerate(trees, 1):
+        lines.append(f"tree TREE{number} = [&{'R' if tree.rooted else 'U'}]{newick(tree, length_text=length_text)}")
+    return "\n".join([*lines, "End;", ""])

@@ -1,0 +1,213 @@
+"""New trees made from old ones."""
+
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import TypeVar
+
+import numpy as np
+
+from revpy.errors import RevError
+from revpy.phylo.clade import clade_node, tip_numbers
+from revpy.phylo.taxon import Taxon, name_key
+from revpy.phylo.tree import Floats, Tree, subtree
+
+T = TypeVar("T")
+
+
+@lru_cache(maxsize=1 << 16)  # the trees of a trace share their taxa
+def taxon_at(name: str, age: float = 0.0, species: str = "") -> Taxon:
+    return Taxon(name, species, age, age, age)
+
+
+def rounding_allowance(height: float) -> float:
+    """How far from the present a living tip may seem to lie because branch lengths were rounded in a file.
+
+    Six significant digits err by 1e-5 of the height. Six decimals err by more on a short tree.
+    """
+    return max(1e-5 * height, min(1e-5, 1e-3 * height))
+
+
+def dated(tree: Tree) -> Tree:
+    """With ages measured from the deepest tip, and branches stretched to the present where they nearly reach it."""
+    depths = tree.depths()
+    height = depths[: tree.tip_count].max()
+    ages, lengths = height - depths, tree.lengths.copy()
+    living = np.flatnonzero(ages[: tree.tip_count] <= rounding_allowance(height))
+    lengths[living] += ages[living]
+    ages[living] = 0
+    return with_ages(tree, ages, lengths)
+
+
+def with_ages(tree: Tree, ages: Floats, lengths: Floats | None = None) -> Tree:
+    """Unless they are given, the lengths follow the ages."""
+    if lengths is None:
+        lengths = np.append(ages[tree.parents[:-1]] - ages[:-1], tree.lengths[-1])
+    tip_ages = ages[: tree.tip_count].tolist()
+    taxa = [
+        taxon if taxon.age == age else taxon_at(taxon.name, age, taxon.species) for taxon, age in zip(tree.taxa, tip_ages)
+    ]
+    return tree.same_shape(taxa=tuple(taxa), ages=ages, lengths=lengths, rooted=True)
+
+
+def rescaled(tree: Tree, factor: float) -> Tree:
+    if tree.ages is None:
+        return tree.same_shape(lengths=tree.lengths * factor)
+    return with_ages(tree, tree.ages * factor, tree.lengths * factor)
+
+
+def ultrametric(tree: Tree) -> Tree:
+    """With each tip's branch stretched to the depth of the deepest."""
+    depths = tree.depths()
+    ages = depths[: tree.tip_count].max() - depths
+    ages[: tree.tip_count] = 0
+    return with_ages(tree, ages)
+
+
+def renamed(tree: Tree, tip: int, name: str) -> Tree:
+    if not name or tree.tips_by_key.get(name_key(name), tip) != tip:
+        raise RevError(f"the tree already has a tip called '{name}'" if name else "a tip needs a name")
+    old = tree.taxa[tip]
+    new = dataclasses.replace(old, name=name, species=name if old.species == old.name else old.species)
+    return tree.same_shape(taxa=(*tree.taxa[:tip], new, *tree.taxa[tip + 1 :]))
+
+
+class Draft:
+    """A tree that can be changed. Its nodes keep their numbers until `finish`."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.taxa = dict(enumerate(tree.taxa))  # in the order that the tips will have
+        self.children = [list(children) for children in tree.child_lists]
+        self.root, self.rooted = tree.root, tree.rooted
+        self.lengths: list[float] = tree.lengths.tolist()
+        self.ages: list[float] | None = None if tree.ages is None else tree.ages.tolist()
+        self.labels = dict(tree.labels)
+        self.node_annotations = dict(tree.node_annotations)
+        self.branch_annotations = dict(tree.branch_annotations)
+
+    def add_node(self, children: Iterable[int], age: float = 0.0) -> int:
+        self.children.append(list(children))
+        self.lengths.append(0.0)
+        if self.ages is not None:
+            self.ages.append(age)
+        return len(self.children) - 1
+
+    def prune(self) -> None:
+        """Remove what leads to no taxon, and join the branches around each node that has one child."""
+        standing_for: dict[int, int] = {tip: tip for tip in self.taxa}
+        for node in subtree(self.children, self.root):
+            kept = self.children[node] = [standing_for[child] for child in self.children[node] if child in standing_for]
+            if len(kept) == 1:
+                standing_for[node] = kept[0]
+                self.lengths[kept[0]] += self.lengths[node]
+            elif kept:
+                standing_for[node] = node
+        if standing_for[self.root] != self.root:
+            self.root = standing_for[self.root]
+            self.lengths[self.root] = 0.0
+
+    def hang_from(self, path: Sequence[int]) -> None:
+        """Make the last node of a path down from the root the root. What describes a branch stays with it."""
+        for above, below in zip(path, path[1:]):
+            self.children[above].remove(below)
+            self.children[below].append(above)
+            self.lengths[above], self.lengths[below] = self.lengths[below], 0.0
+            self.branch_annotations[above] = self.branch_annotations.pop(below, {})
+            if self.labels.get(below, "")[:1].isdigit():  # a support value, not a name
+                self.labels[above] = self.labels.pop(below)
+        self.root = path[-1]
+
+    def finish(self) -> Tree:
+        """Internal nodes are numbered in postorder."""
+        order = [*self.taxa, *(node for node in subtree(self.children, self.root) if self.children[node])]
+        numbers = {old: new for new, old in enumerate(order)}
+
+        def renumbered(by_node: Mapping[int, T]) -> dict[int, T]:
+            return {numbers[node]: item for node, item in by_node.items() if item and node in numbers}
+
+        return Tree(
+            tuple(self.taxa.values()),
+            tuple(tuple(numbers[child] for child in self.children[node]) for node in order),
+            np.array(self.lengths)[order],
+            None if self.ages is None else np.array(self.ages)[order],
+            self.rooted,
+            renumbered(self.labels),
+            renumbered(self.node_annotations),
+            renumbered(self.branch_annotations),
+        )
+
+
+def without_tips(tree: Tree, tips: Collection[int]) -> Tree:
+    """The nodes that remain keep their ages. None of them has just one child."""
+    draft = Draft(tree)
+    for tip in set(tips):
+        del draft.taxa[tip]
+    if len(draft.taxa) < min(2, tree.tip_count):
+        raise RevError("a tree must keep at least two tips")
+    draft.prune()
+    return draft.finish() if tree.rooted else unrooted(draft.finish())
+
+
+def without_knuckles(tree: Tree, keep_named: bool) -> Tree:
+    """With `keep_named`, a named node with one child is a sampled ancestor, and becomes a tip on a branch of length 0."""
+    knuckles = [node for node, children in enumerate(tree.child_lists) if len(children) == 1]
+    if not knuckles:
+        return tree
+    draft = Draft(tree)
+    for node in knuckles:
+        if keep_named and node in tree.labels:
+            age = 0.0 if tree.ages is None else float(tree.ages[node])
+            tip = draft.add_node([], age)
+            draft.taxa[tip] = taxon_at(draft.labels.pop(node), age)
+            draft.children[node].append(tip)
+    draft.prune()
+    return draft.finish()
+
+
+def unrooted(tree: Tree) -> Tree:
+    """Without ages, and with the two branches at the root, if there are two, joined into one."""
+    inner = [child for child in tree.children(tree.root) if tree.children(child)]
+    if len(tree.children(tree.root)) > 2 or not inner:
+        return tree.same_shape(ages=None, rooted=False)
+    draft = Draft(tree)
+    draft.ages, draft.rooted = None, False
+    draft.hang_from([tree.root, inner[0]])
+    draft.prune()
+    return unrooted(draft.finish())
+
+
+def rerooted(tree: Tree, outgroup: list[int], bifurcating: bool) -> Tree:
+    """Hung from the node next to the outgroup or, if `bifurcating`, rooted halfway along the outgroup's branch."""
+    tree = unrooted(tree)
+    node = clade_node(tree, outgroup)
+    if node is None or node == tree.root:
+        raise RevError("no branch of the tree separates the outgroup from the other tips")
+    path = [node]
+    while path[-1] != tree.root:
+        path.append(int(tree.parents[path[-1]]))
+    is_below = outgroup[0] in tree.tips_below(node)
+    base, outside = (path[1], node) if is_below else (node, path[1])
+    draft = Draft(tree)
+    draft.hang_from(path[path.index(base) :][::-1])
+    if bifurcating and len(draft.children[base]) > 2:
+        draft.children[base].remove(outside)
+        draft.lengths[base] = draft.lengths[outside] = draft.lengths[outside] / 2
+        draft.root = draft.add_node([base, outside])
+    draft.rooted = bifurcating
+    return draft.finish()
+
+
+def with_tips_numbered(tree: Tree, numbers: Mapping[str, int]) -> Tree:
+    """With its tips in the order of another tree, given as its `tips_by_key`."""
+    draft = Draft(tree)
+    draft.taxa = {tip: tree.taxa[tip] for tip in np.argsort(tip_numbers(tree, numbers)).tolist()}
+    return draft.finish()
+
+
+def without_negative_branches(tree: Tree, ages: Floats, length: float) -> Tree:
+    """A node that is younger than a child is moved to `length` before it, so that tips keep their ages."""
+    raised = ages.copy()
+    for node in tree.postorder[:-1].tolist():
+        if raised[node] > raised[tree.parents[node]]:
+            raised[tree.parents[node]] = raised[node] + length
+    return with_ages(tree, raised)
