@@ -1,7 +1,98 @@
 """Taxa and clades."""
 
+from dataclasses import replace
+
+from revpy.builtins.registry import function
+from revpy.errors import RevError
 from revpy.graph.types import declare_class, declare_type
+from revpy.phylo.clade import Clade, clade_of
 from revpy.phylo.taxon import Taxon
 
 TAXON = declare_type("Taxon")
 declare_class(Taxon, TAXON)
+declare_class(Clade, declare_type("Clade"))
+
+TAXA = "String|String[]|Taxon|Taxon[]|Clade"
+Taxa = str | Taxon | Clade | list["Taxa"]
+
+
+def taxa_in(given: Taxa) -> list[Taxon]:
+    if isinstance(given, list):
+        return [taxon for item in given for taxon in taxa_in(item)]
+    return list(given.taxa) if isinstance(given, Clade) else [given if isinstance(given, Taxon) else Taxon(given)]
+
+
+@function('taxon(taxonName: String, speciesName: String = "", age/min: RealPos = 0.0, max: RealPos = NULL) -> Taxon')
+def taxon(name: str, species: str, age: float, oldest: float | None) -> Taxon:
+    """A taxon of this age or, with `max`, of an age between the two."""
+    if oldest is not None and oldest < age:
+        raise RevError(f"the taxon '{name}' has a max ({oldest:g}) below its min ({age:g})")
+    return Taxon(name, species, age, age, age if oldest is None else oldest)
+
+
+@function(f'clade(...: {TAXA}, age: RealPos = 0.0, name: String = "", missing: Natural = 0) -> Clade')
+def clade(members: list[Taxa], age: float, name: str, missing: int) -> Clade:
+    """A set of taxa, given as names, taxa or other clades. `missing` counts its unsampled species."""
+    return replace(clade_of(taxa_in(members)), age=age, name=name, missing=missing)
+
+
+@function("Taxon.getName() -> String")
+def taxon_name(taxon: Taxon) -> str:
+    """The name of the taxon."""
+    return taxon.name
+
+
+@function("Taxon.getSpeciesName() -> String")
+def species_name(taxon: Taxon) -> str:
+    """The species that it belongs to; its own name, if none was given."""
+    return taxon.species
+
+
+@function("Taxon|Clade.getAge() -> RealPos")
+def age(item: Taxon | Clade) -> float:
+    """Its time before the present."""
+    return item.age
+
+
+@function("Taxon.getMinAge() -> RealPos")
+def min_age(taxon: Taxon) -> float:
+    """The youngest that it may be."""
+    return taxon.min_age
+
+
+@function("Taxon.getMaxAge() -> RealPos")
+def max_age(taxon: Taxon) -> float:
+    """The oldest that it may be."""
+    return taxon.max_age
+
+
+@function("Clade.size() -> Natural")
+def clade_size(clade: Clade) -> int:
+    """The number of its taxa."""
+    return len(clade.taxa)
+
+
+@function("Clade.getTaxa() -> Taxon[]")
+def clade_taxa(clade: Clade) -> list[Taxon]:
+    """Its taxa, in order of name."""
+    return list(clade.taxa)
+
+
+@function("Clade.getTaxon(index: Natural) -> Taxon")
+def clade_taxon(clade: Clade, index: int) -> Taxon:
+    """One of its taxa, in order of name."""
+    if not 1 <= index <= len(clade.taxa):
+        raise RevError(f"the clade has no taxon {index}: they are numbered from 1 to {len(clade.taxa)}")
+    return clade.taxa[index - 1]
+
+
+@function("Clade.getTaxonName(index: Natural) -> String")
+def clade_taxon_name(clade: Clade, index: int) -> str:
+    """The name of one of its taxa, in order of name."""
+    return clade_taxon(clade, index).name
+
+
+@function("Clade.getNumberOfTaxaMissing() -> Natural")
+def clade_missing(clade: Clade) -> int:
+    """The number of its unsampled species."""
+    return clade.missing
