@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from revpy.builtins.registry import LIBRARY
+from revpy.builtins.registry import LIBRARY, F
 from revpy.errors import RevError
 from revpy.graph.nodes import Node
 from revpy.kernels.operands import Slot, is_symbolic
@@ -93,11 +93,11 @@ def declare_guarded(
     return builtin
 
 
-def guarded(declaration: str, conditions: Sequence[Condition]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def guarded(declaration: str, conditions: Sequence[Condition], **options: Any) -> Callable[[F], F]:
     """Declare a traceable function with conditions."""
 
-    def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        declare_guarded(declaration, function, conditions, traced=function)
+    def register(function: F) -> F:
+        declare_guarded(declaration, function, conditions, traced=function, **options)
         return function
 
     return register

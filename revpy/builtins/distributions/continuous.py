@@ -4,13 +4,16 @@ import math
 from typing import Any
 
 from revpy.builtins.distributions.conditions import finite, increasing, positive
-from revpy.builtins.distributions.declaring import KernelFamily, distribution
+from revpy.builtins.distributions.declaring import KernelFamily, distribution, fixed
+from revpy.builtins.distributions.gammas import positive_exp, random_log_gamma
 from revpy.graph.distribution import Support
 from revpy.graph.types import PROBABILITY, REAL, REAL_POS, Type, fits
-from revpy.kernels.maths import LN_2PI, exp, log, scipy_special
+from revpy.kernels.maths import LN_2, LN_2PI, LN_PI, divide, exp, log, log1p, log_beta, scipy_special, sqrt
 from revpy.kernels.types import Rng
 
 normal_cdf, normal_quantile = scipy_special("ndtr"), scipy_special("ndtri")
+_student_cdf, _student_quantile = scipy_special("stdtr"), scipy_special("stdtrit")
+expm1 = scipy_special("expm1")
 
 
 def normal_density(x: float, mean: float, sd: float) -> float:
@@ -18,14 +21,16 @@ def normal_density(x: float, mean: float, sd: float) -> float:
     return -0.5 * (z * z + LN_2PI) - log(sd)
 
 
+class RealLine(KernelFamily):
+    def support(self, *_: Any) -> Support:
+        return Support()
+
+
 @distribution("dnNormal|dnNorm(mean: Real = 0, sd: RealPos = 1) ~ Real")
-class Normal(KernelFamily):
+class Normal(RealLine):
     """The normal distribution, by its mean and standard deviation."""
 
     requires = finite("mean") + positive("sd")
-
-    def support(self, *_: Any) -> Support:
-        return Support()
 
     density = staticmethod(normal_density)
 
@@ -96,3 +101,169 @@ class Loguniform(KernelFamily):
     @staticmethod
     def quantile(p: float, lower: float, upper: float) -> float:
         return lower * exp(p * log(upper / lower))
+
+
+def _cauchy_quantile(p: float, location: float, scale: float) -> float:
+    """Each tail is found from its own end, which keeps its precision."""
+    return location + math.copysign(1.0, p - 0.5) * divide(scale, math.tan(math.pi * min(p, 1 - p)))
+
+
+@distribution("dnCauchy|dnLorentz(location: Real, scale: RealPos) ~ Real")
+class Cauchy(RealLine):
+    """A bell with tails so heavy that it has no mean. Half of it lies within `scale` of `location`."""
+
+    requires = finite("location") + positive("scale")
+
+    @staticmethod
+    def density(x: float, location: float, scale: float) -> float:
+        z = (x - location) / scale
+        return -LN_PI - log(scale * (1 + z * z))
+
+    @staticmethod
+    def sample(rng: Rng, location: float, scale: float) -> float:
+        return location + scale * math.tan(math.pi * (rng.random() - 0.5))
+
+    @staticmethod
+    def cdf(x: float, location: float, scale: float) -> float:
+        return math.atan2(scale, location - x) / math.pi
+
+    quantile = staticmethod(_cauchy_quantile)
+
+
+@distribution("dnLaplace(mean: Real = 0, scale: RealPos = 1) ~ Real")
+class Laplace(RealLine):
+    """An exponential distance, of mean `scale`, to either side of the mean."""
+
+    requires = finite("mean") + positive("scale")
+
+    @staticmethod
+    def density(x: float, mean: float, scale: float) -> float:
+        return -LN_2 - log(scale) - abs(x - mean) / scale
+
+    @staticmethod
+    def sample(rng: Rng, mean: float, scale: float) -> float:
+        return mean + scale * math.copysign(log1p(-rng.random()), rng.random() - 0.5)
+
+    @staticmethod
+    def cdf(x: float, mean: float, scale: float) -> float:
+        tail = exp(-abs(x - mean) / scale) / 2
+        return tail if x < mean else 1 - tail
+
+    @staticmethod
+    def quantile(p: float, mean: float, scale: float) -> float:
+        return mean + scale * math.copysign(log(2 * min(p, 1 - p)), p - 0.5)
+
+
+@distribution("dnStudentT|dnT|dnGossetT(df: RealPos) ~ Real")
+class StudentT(RealLine):
+    """Student's t with df degrees of freedom."""
+
+    requires = positive("df")
+
+    @staticmethod
+    def constant(df: float) -> float:
+        return -log(df) / 2 - log_beta(df / 2, 0.5)
+
+    @staticmethod
+    def density(x: float, constant: float, df: float) -> float:
+        return constant - (df + 1) / 2 * log1p(x * x / df)
+
+    @staticmethod
+    def sample(rng: Rng, df: float) -> float:
+        return rng.standard_normal() * positive_exp((log(df / 2) - random_log_gamma(rng, df / 2)) / 2)
+
+    @staticmethod
+    def cdf(x: float, df: float) -> float:
+        return _student_cdf(df, x)
+
+    @staticmethod
+    def quantile(p: float, df: float) -> float:
+        return _student_quantile(df, p) if 0 < p < 1 else math.copysign(math.inf, p - 0.5)
+
+
+def _pulled_mean(start: float, optimum: float, alpha: float, time: float) -> float:
+    return optimum + (start - optimum) * exp(-alpha * time)
+
+
+def _pulled_sd(alpha: float, sigma: float, time: float) -> float:
+    return sigma * sqrt(time if alpha == 0 else -expm1(-2 * alpha * time) / (2 * alpha) if alpha > 0 else math.nan)
+
+
+@distribution("dnOrnsteinUhlenbeck|dnOU(x0: Real, theta: Real, alpha: RealPos, sigma: RealPos, time: RealPos) ~ Real")
+class OrnsteinUhlenbeck(RealLine):
+    """Where a trait is after some time, if it starts at x0, diffuses at sigma and is pulled to theta at rate alpha."""
+
+    requires = finite("x0", "theta", "alpha") + positive("sigma", "time")
+
+    @staticmethod
+    def density(x: float, start: float, optimum: float, alpha: float, sigma: float, time: float) -> float:
+        return normal_density(x, _pulled_mean(start, optimum, alpha, time), _pulled_sd(alpha, sigma, time))
+
+    @staticmethod
+    def sample(rng: Rng, start: float, optimum: float, alpha: float, sigma: float, time: float) -> float:
+        return _pulled_mean(start, optimum, alpha, time) + _pulled_sd(alpha, sigma, time) * rng.standard_normal()
+
+    @staticmethod
+    def cdf(x: float, start: float, optimum: float, alpha: float, sigma: float, time: float) -> float:
+        return normal_cdf((x - _pulled_mean(start, optimum, alpha, time)) / _pulled_sd(alpha, sigma, time))
+
+    @staticmethod
+    def quantile(p: float, start: float, optimum: float, alpha: float, sigma: float, time: float) -> float:
+        return _pulled_mean(start, optimum, alpha, time) + _pulled_sd(alpha, sigma, time) * normal_quantile(p)
+
+
+@distribution("dnLogExponential(lambda: RealPos) ~ Real")
+class LogExponential(RealLine):
+    """The logarithm of an exponential variable of rate lambda."""
+
+    requires = positive("lambda")
+
+    @staticmethod
+    def density(x: float, rate: float) -> float:
+        return log(rate) + x - rate * exp(x) if x < math.inf else -math.inf
+
+    @staticmethod
+    def sample(rng: Rng, rate: float) -> float:
+        return random_log_gamma(rng, 1.0) - log(rate)
+
+    @staticmethod
+    def cdf(x: float, rate: float) -> float:
+        return -expm1(-rate * exp(x))
+
+    @staticmethod
+    def quantile(p: float, rate: float) -> float:
+        return log(-log1p(-p) / rate)
+
+
+@distribution("dnPointMass|dnDiracDelta(value: Real) ~ Real")
+class PointMass(KernelFamily):
+    """Always the same constant."""
+
+    requires = finite("value")
+
+    @staticmethod
+    def value_type(value: Type) -> Type:
+        return value
+
+    def support(self, *parameters: Any) -> Support:
+        value = parameters[0]
+        return Support("integers" if value % 1 == 0 else "other", value, value)
+
+    def check(self, value: Any) -> None:
+        fixed(value, "the value of dnPointMass")  # no move could change both it and the variable at once
+
+    @staticmethod
+    def density(x: float, value: float) -> float:
+        return 0.0 if x == value else -math.inf
+
+    @staticmethod
+    def sample(rng: Rng, value: float) -> float:
+        return value
+
+    @staticmethod
+    def cdf(x: float, value: float) -> float:
+        return 1.0 if x >= value else 0.0
+
+    @staticmethod
+    def quantile(p: float, value: float) -> float:
+        return value

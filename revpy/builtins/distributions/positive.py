@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from revpy.builtins.distributions.conditions import finite, positive
-from revpy.builtins.distributions.continuous import normal_cdf, normal_density, normal_quantile
+from revpy.builtins.distributions.continuous import expm1, normal_cdf, normal_density, normal_quantile
 from revpy.builtins.distributions.declaring import KernelFamily, distribution
 from revpy.builtins.distributions.gammas import positive_exp, random_beta, random_log_gamma
 from revpy.graph.distribution import Support
@@ -15,7 +15,7 @@ from revpy.kernels.types import Rng
 gamma_cdf, gamma_quantile = scipy_special("gammainc"), scipy_special("gammaincinv")
 gamma_tail, gamma_tail_quantile = scipy_special("gammaincc"), scipy_special("gammainccinv")
 beta_cdf, beta_quantile = scipy_special("betainc"), scipy_special("betaincinv")
-_expm1, _erfinv = scipy_special("expm1"), scipy_special("erfinv")
+_erfinv = scipy_special("erfinv")
 
 
 @distribution("dnExponential|dnExp(lambda: RealPos = 1, offset: RealPos = 0) ~ RealPos")
@@ -37,7 +37,7 @@ class Exponential(KernelFamily):
 
     @staticmethod
     def cdf(x: float, rate: float, offset: float) -> float:
-        return 0.0 if x <= offset else -_expm1(rate * (offset - x))
+        return 0.0 if x <= offset else -expm1(rate * (offset - x))
 
     @staticmethod
     def quantile(p: float, rate: float, offset: float) -> float:

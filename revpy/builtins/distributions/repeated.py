@@ -4,12 +4,13 @@ import math
 from typing import Any
 
 from revpy.builtins.core.vectors import items, length
+from revpy.builtins.distributions.blends import log_add
 from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.distributions.declaring import KernelFamily, distribution, fixed
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family, Support
 from revpy.graph.types import Type, vector_of
-from revpy.kernels.maths import exp, log
+from revpy.kernels.maths import log
 from revpy.kernels.operands import Bound, Slot, shape_of
 from revpy.kernels.steps import array_step, gather, is_numeric, scalar_step
 from revpy.kernels.types import Density, Draw, Kernel, Rng, Vector, apply, sample
@@ -37,12 +38,10 @@ def _sum(terms: Vector) -> float:
 
 
 def _log_mean_exp(terms: Vector) -> float:
-    largest, total = -math.inf, 0.0
+    total = -math.inf
     for term in terms:
-        largest = max(largest, term)
-    for term in terms:
-        total += exp(term - largest)
-    return largest if math.isinf(largest) else largest + log(total / terms.size)
+        total = log_add(total, term)
+    return total - log(terms.size)
 
 
 def _draws_numbers(base: Distribution) -> bool:

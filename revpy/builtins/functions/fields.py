@@ -1,0 +1,46 @@
+"""Markov random fields: values that change through time by independent increments."""
+
+from typing import Any
+
+from revpy.builtins.core.vectors import length
+from revpy.builtins.distributions.conditions import Condition, each, guarded
+from revpy.errors import RevError
+from revpy.kernels.maths import exp, log
+from revpy.kernels.steps import array_step
+from revpy.kernels.types import Vector
+
+
+def _assemble(
+    out: Vector, first: float, increments: Vector, beta: float, predictors: Vector, is_log: bool, order: int
+) -> None:
+    level, slope = first if is_log else log(first), 0.0
+    for i in range(out.size):
+        if i:
+            slope = increments[i - 1] + (slope if order == 2 else 0.0)
+            level += slope
+        out[i] = exp(level + beta * (predictors[i] - predictors[0]) if predictors.size else level)
+
+
+@guarded(
+    "fnassembleContinuousMRF(initialValue: Real, increments: Real[], beta: Real = 0, predictors: Real[] = NULL, "
+    "initialValueIsLogScale: Bool, order: Natural) -> RealPos[]",
+    [
+        *each("1 or 2", lambda order: order in (1, 2), "order"),
+        Condition(
+            ("initialValue", "initialValueIsLogScale"),
+            lambda first, is_log: is_log or first >= 0,
+            "'initialValue' to be positive unless 'initialValueIsLogScale' is TRUE",
+        ),
+    ],
+)
+def assemble_field(first: Any, increments: Any, beta: Any, predictors: Any, is_log: Any, order: Any) -> Any:
+    """A series whose logarithm has the increments as its first or second differences, by `order`.
+
+    With predictors x, one for each value, beta (x[i] - x[1]) is added to each logarithm.
+    """
+    count = length(increments) + 1
+    if predictors is not None and length(predictors) != count:
+        raise RevError(f"{count - 1} increments make {count} values, but there are {length(predictors)} predictors")
+    return array_step(
+        (count,), _assemble, first, increments, beta, [] if predictors is None else predictors, is_log, order
+    )
