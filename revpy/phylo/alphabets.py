@@ -7,7 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Codes = NDArray[np.unsignedinteger]
 
@@ -42,6 +42,11 @@ class Alphabet:
         return len(self.states) + 2 + len(self.sets)
 
     @cached_property
+    def has_letters(self) -> bool:
+        """Whether states can be written without spaces between them."""
+        return all(len(state) == 1 for state in self.states)
+
+    @cached_property
     def symbols(self) -> tuple[str, ...]:
         """How each code is written."""
         return (*self.states, "?", "-", *map(self._symbol, self.sets))
@@ -53,6 +58,9 @@ class Alphabet:
     def states_of(self, code: int) -> tuple[int, ...]:
         """The states that a cell names; none if it is missing or a gap."""
         return (code,) if code < self.missing else () if code <= self.gap else self.sets[code - self.gap - 1].states
+
+    def is_polymorphic(self, code: int) -> bool:
+        return code > self.gap and self.sets[code - self.gap - 1].polymorphic
 
     def compatibility(self) -> NDArray[np.float64]:
         """Codes x states: 1 where the cell allows the state. These are the partial likelihoods of a tip."""
@@ -71,7 +79,7 @@ class Alphabet:
                 return self, code
         return replace(self, sets=(*self.sets, cell)), self.size
 
-    def compact(self, codes: NDArray[np.integer] | list[int]) -> Codes:
+    def compact(self, codes: ArrayLike) -> Codes:
         """Codes in the smallest integer type that holds this alphabet."""
         return np.asarray(codes, np.min_scalar_type(self.size - 1))
 

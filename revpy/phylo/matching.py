@@ -3,18 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from revpy.errors import RevError, did_you_mean, listing
+from revpy.phylo.taxon import name_key
 
 _MOST_NAMED = 20
 
 
-def _key(name: str) -> str:
-    """Newick and NEXUS write a space as an underscore, so the two stand for each other."""
-    return name.replace("_", " ")
-
-
 def _rows(tips: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    exact, loose = {name: row for row, name in enumerate(names)}, {_key(name): row for row, name in enumerate(names)}
-    return [exact.get(tip, loose.get(_key(tip))) for tip in tips]
+    exact = {name: row for row, name in enumerate(names)}
+    loose = {name_key(name): row for row, name in enumerate(names)}
+    return [exact.get(tip, loose.get(name_key(tip))) for tip in tips]
 
 
 def _unused(rows: Sequence[int | None], names: Sequence[str]) -> list[str]:

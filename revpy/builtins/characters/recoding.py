@@ -1,0 +1,89 @@
+"""Partitions of character data, and new matrices made from old ones."""
+
+import numpy as np
+
+from revpy.builtins.characters.methods import flattened
+from revpy.builtins.characters.types import CONTINUOUS, DISCRETE
+from revpy.builtins.registry import function, mutator
+from revpy.errors import RevError
+from revpy.phylo import character_recoding
+from revpy.phylo.characters import CharacterData, DiscreteData
+
+_MERGE = 'merge: String = "" {union|intersection}'
+_MAX_EXPANDED_STATES = 10_000
+
+
+@function(f"concatenate(a: {DISCRETE}|{DISCRETE}[], ...: {DISCRETE}, {_MERGE}) -> {DISCRETE}")
+@function(f"concatenate(a: {CONTINUOUS}|{CONTINUOUS}[], ...: {CONTINUOUS}, {_MERGE}) -> {CONTINUOUS}")
+def concatenate(first: CharacterData | list[CharacterData], others: list[CharacterData], merge: str) -> CharacterData:
+    """The included characters of several matrices side by side.
+
+    They need the same taxa, unless `merge` keeps the taxa of any ("union") or of all ("intersection").
+    """
+    parts = [*(first if isinstance(first, list) else [first]), *others]
+    if not parts:
+        raise RevError("concatenate() needs at least one matrix")
+    return character_recoding.concatenate(parts, merge)
+
+
+@function(f"combineCharacter(a: {DISCRETE}, b: {DISCRETE}) -> {DISCRETE}")
+def combine_characters(first: DiscreteData, second: DiscreteData) -> DiscreteData:
+    """The joint states of two traits. If `a` has k states, state i of `a` with state j of `b` is i + k j."""
+    return character_recoding.combine_states(first, second)
+
+
+@function(f"{DISCRETE}.expandCharacters(factor: Natural) -> {DISCRETE}")
+def expand_characters(data: DiscreteData, factor: int) -> DiscreteData:
+    """The data for a model with `factor` hidden classes. With k states, state i becomes any of i, i + k, i + 2k..."""
+    if not 0 < factor * len(data.alphabet.states) <= _MAX_EXPANDED_STATES:
+        raise RevError(
+            f"the factor must be at least 1 and give at most {_MAX_EXPANDED_STATES:,} states, but is {factor}"
+        )
+    return character_recoding.with_hidden_states(data, factor)
+
+
+@function(f"{DISCRETE}.translateCharacters(type: String {{Codon|AA|Protein|DNA|RNA}}) -> {DISCRETE}")
+def translate_characters(data: DiscreteData, kind: str) -> DiscreteData:
+    """Nucleotides as codons or amino acids, by the standard genetic code. A stop codon becomes missing."""
+    return character_recoding.translate(data, kind)
+
+
+@function(f"{DISCRETE}.getStateDescriptions() -> String[]")
+def state_descriptions(data: DiscreteData) -> list[str]:
+    """The labels of the states, in the order that a rate matrix has them."""
+    return list(data.alphabet.states)
+
+
+@function(f"{DISCRETE}.maxStates() -> Natural")
+def max_states(data: DiscreteData) -> int:
+    """The number of states up to the highest that occurs."""
+    return int(character_recoding.numbers_of_states(data)[data.character_mask].max(initial=0))
+
+
+def _only(data: DiscreteData, chosen: np.ndarray) -> DiscreteData:
+    return data.with_characters(slice(None), False).with_characters(chosen, True)
+
+
+@mutator(f"{DISCRETE}.setCodonPartition(pos: Natural|Natural[], ...: Natural|Natural[])")
+def set_codon_partition(data: DiscreteData, first: int | list[int], others: list[int | list[int]]) -> DiscreteData:
+    """Include just the characters at these codon positions, 1, 2 or 3."""
+    positions = flattened([first, *others])
+    return _only(data, np.isin(np.arange(data.cells.shape[1]) % 3, list(map(codon_offset, positions))))
+
+
+def codon_offset(position: int) -> int:
+    if position not in (1, 2, 3):
+        raise RevError(f"a codon position is 1, 2 or 3, not {position}")
+    return position - 1
+
+
+@mutator(f"{DISCRETE}.setNumStatesPartition(n: Natural)")
+def set_state_count_partition(data: DiscreteData, count: int) -> DiscreteData:
+    """Include just the characters whose highest state is the nth, whether or not the lower ones occur."""
+    return _only(data, character_recoding.numbers_of_states(data) == count)
+
+
+@mutator(f"{DISCRETE}.excludeMissingSites()")
+def exclude_missing_sites(data: DiscreteData) -> DiscreteData:
+    """Exclude each character that is missing or a gap in any included taxon."""
+    return data.with_characters(data.is_absent(data.cells[data.taxon_mask]).any(axis=0), False)

@@ -1,0 +1,1 @@
+"""Tables, taxon lists and traces in files."""

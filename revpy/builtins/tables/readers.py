@@ -1,0 +1,76 @@
+"""Reading tables of values, matrices and taxa."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from revpy.builtins.registry import procedure
+from revpy.errors import RevError
+from revpy.formats.tables import Row, Table, is_missing, read_table
+from revpy.formats.taxa import read_taxa
+from revpy.graph.nodes import Node
+from revpy.graph.types import caster, type_of
+from revpy.language.interpreter import Interpreter
+from revpy.phylo.taxon import Taxon
+
+SEPARATOR = 'separator/delimiter: String = ""'
+Cell = int | float | str
+
+
+def _value(table: Table, text: str) -> Cell:
+    if re.fullmatch(r"[+-]?[0-9]{1,18}", text):
+        return int(text)
+    number = table.as_number(text)
+    return text if number is None else number
+
+
+def _values(table: Table) -> list[list[Cell]]:
+    """NA and its kin are NaN, except in a column of text."""
+    rows = [[_value(table, text) for text in row.cells] for row in table.rows]
+    words = [(row, column, cell) for row in rows for column, cell in enumerate(row) if isinstance(cell, str)]
+    text_columns = {column for _, column, word in words if not is_missing(word)}
+    for row, column, _ in words:
+        if column not in text_columns:
+            row[column] = math.nan
+    return rows
+
+
+def _uniform(vector: list[Cell] | list[list[Cell]]) -> Node:
+    """In a vector of numbers, whole ones take the type of the rest."""
+    type_ = type_of(vector)
+    cast = caster(type_)
+    return Node(cast(vector) if cast else vector, type_)
+
+
+@procedure(
+    "readDelimitedDataFile|readDataDelimitedFile|readTable"
+    f"(file: String, header: Bool = FALSE, {SEPARATOR}, rownames: Bool = FALSE) -> Any"
+)
+def read_values(_: Interpreter, file: str, header: bool, separator: str, row_names: bool) -> Node:
+    """A vector of rows, each a vector of numbers and strings. `header` and `rownames` skip the first row and column."""
+    table = read_table(file, separator)
+    table = table.with_header() if header else table.without_titles()
+    if not table.rows:
+        raise RevError(f"{file}: there are no rows below the header")
+    if row_names:
+        table = replace(table, rows=[Row(row.line, row.cells[1:]) for row in table.rows])
+    return _uniform([_uniform(row).value for row in _values(table)])
+
+
+@procedure(f"readMatrix(file: String, {SEPARATOR}) -> MatrixReal")
+def read_matrix(_: Interpreter, file: str, separator: str) -> NDArray[np.float64]:
+    """A table of numbers. A first row without any number is taken for a header, and NA is NaN."""
+    table = read_table(file, separator).without_titles()
+    if not table.rows[0].has_numbers and not all(map(is_missing, table.rows[0].cells)) and len(table.rows) > 1:
+        table = table.with_header()
+    table = table.rectangular()
+    return np.array([[table.number(row, column) for column in range(table.width)] for row in table.rows])
+
+
+@procedure(f"readTaxonData(filename/file: String, {SEPARATOR}) -> Taxon[]")
+def read_taxon_data(interpreter: Interpreter, file: str, separator: str) -> list[Taxon]:
+    """Taxa, sorted by name, from a table with the column taxon and any of species, age, min_age and max_age."""
+    return read_taxa(file, separator, interpreter.warn)
