@@ -1,0 +1,1 @@
+"""Rate matrices of continuous-time Markov chains."""

@@ -1,0 +1,54 @@
+"""The Rev types of rate matrices, and their methods. A value is a square array; in a chain, a Slot."""
+
+from typing import Any
+
+from revpy.builtins.core.vectors import element, length
+from revpy.builtins.registry import function
+from revpy.graph.types import declare_type
+from revpy.kernels.operands import Scratch
+from revpy.kernels.steps import array_step, scalar_step
+from revpy.phylo.markov import generators
+from revpy.phylo.markov.exponential import exponential
+
+RATE_GENERATOR = declare_type("RateGenerator")
+RATE_MATRIX = declare_type("RateMatrix", RATE_GENERATOR)
+
+
+@function("[](x: RateGenerator, index: Integer) -> Real[]", traceable=True)
+def row(q: Any, index: Any) -> Any:
+    """The rates out of one state, counted from 1."""
+    return element(q, index)
+
+
+@function("RateGenerator.size() -> Natural", traceable=True)
+def state_count(q: Any) -> int:
+    """The number of states."""
+    return length(q)
+
+
+@function("RateGenerator.getStateDescriptions() -> String[]", traceable=True)
+def state_descriptions(q: Any) -> list[str]:
+    """The states, as numbers from 0."""
+    return [str(state) for state in range(length(q))]
+
+
+@function("RateGenerator.getStationaryFrequencies() -> Simplex", traceable=True)
+def stationary_frequencies(q: Any) -> Any:
+    """The frequencies that the states settle at. If those depend on the start, it is from equal frequencies."""
+    n = length(q)
+    return array_step((n,), generators.stationary, q, Scratch((n + 3, n)))
+
+
+def _duration(rate: float, start: float, end: float) -> float:
+    return rate * abs(start - end)
+
+
+@function(
+    "RateGenerator.getTransitionProbabilities(rate: RealPos, startAge: RealPos = 1, endAge: RealPos = 0)"
+    " -> RealPos[][]",
+    traceable=True,
+)
+def transition_probabilities(q: Any, rate: Any, start: Any, end: Any) -> Any:
+    """exp(Q x rate x the time between the ages): row i holds the probabilities of each end, given the start i."""
+    n = length(q)
+    return array_step((n, n), exponential, q, scalar_step(_duration, rate, start, end), Scratch((3, n, n)))

@@ -1,0 +1,1 @@
+"""Discrete characters that evolve on a tree as continuous-time Markov chains."""
