@@ -1,0 +1,1 @@
+"""Continuous traits at the nodes of a tree: simulation, fits and reconstruction."""
