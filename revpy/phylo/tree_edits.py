@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -45,7 +46,8 @@ def with_ages(tree: Tree, ages: Floats, lengths: Floats | None = None) -> Tree:
         lengths = np.append(ages[tree.parents[:-1]] - ages[:-1], tree.lengths[-1])
     tip_ages = ages[: tree.tip_count].tolist()
     taxa = [
-        taxon if taxon.age == age else taxon_at(taxon.name, age, taxon.species) for taxon, age in zip(tree.taxa, tip_ages)
+        taxon if taxon.age == age else taxon_at(taxon.name, age, taxon.species)
+        for taxon, age in zip(tree.taxa, tip_ages)
     ]
     return tree.same_shape(taxa=tuple(taxa), ages=ages, lengths=lengths, rooted=True)
 
@@ -108,7 +110,7 @@ class Draft:
 
     def hang_from(self, path: Sequence[int]) -> None:
         """Make the last node of a path down from the root the root. What describes a branch stays with it."""
-        for above, below in zip(path, path[1:]):
+        for above, below in pairwise(path):
             self.children[above].remove(below)
             self.children[below].append(above)
             self.lengths[above], self.lengths[below] = self.lengths[below], 0.0
@@ -117,16 +119,16 @@ class Draft:
                 self.labels[above] = self.labels.pop(below)
         self.root = path[-1]
 
-    def finish(self) -> Tree:
-        """Internal nodes are numbered in postorder."""
-        order = [*self.taxa, *(node for node in subtree(self.children, self.root) if self.children[node])]
+    def finish(self, order: list[int] | None = None) -> Tree:
+        """Unless their `order` is given, internal nodes are numbered in postorder."""
+        order = order or [*self.taxa, *(node for node in subtree(self.children, self.root) if self.children[node])]
         numbers = {old: new for new, old in enumerate(order)}
 
         def renumbered(by_node: Mapping[int, T]) -> dict[int, T]:
             return {numbers[node]: item for node, item in by_node.items() if item and node in numbers}
 
         return Tree(
-            tuple(self.taxa.values()),
+            tuple(self.taxa[tip] for tip in order[: len(self.taxa)]),
             tuple(tuple(numbers[child] for child in self.children[node]) for node in order),
             np.array(self.lengths)[order],
             None if self.ages is None else np.array(self.ages)[order],
@@ -149,7 +151,7 @@ def without_tips(tree: Tree, tips: Collection[int]) -> Tree:
 
 
 def without_knuckles(tree: Tree, keep_named: bool) -> Tree:
-    """With `keep_named`, a named node with one child is a sampled ancestor, and becomes a tip on a branch of length 0."""
+    """With `keep_named`, a named node with one child, a sampled ancestor, becomes a tip on a branch of length 0."""
     knuckles = [node for node, children in enumerate(tree.child_lists) if len(children) == 1]
     if not knuckles:
         return tree

@@ -170,3 +170,13 @@ def trace_of(trees: Sequence[Tree]) -> TreeTrace:
     trees = [countable(tree) for tree in trees]
     catalogue = Catalogue(trees[0])
     return TreeTrace("the trace", catalogue, [catalogue.add(tree) for tree in trees], trees.__getitem__)
+
+
+def pooled(traces: Sequence[TreeTrace]) -> TreeTrace:
+    """The trees of several traces, each without its burn-in."""
+    if not traces:
+        raise RevError("the vector of traces is empty")
+    places = [(trace, index) for trace in traces for index in range(trace.burnin, len(trace.samples))]
+    catalogue = Catalogue(traces[0].catalogue.first)
+    samples = [catalogue.add(trace.tree(index)) for trace, index in places]
+    return TreeTrace("the traces", catalogue, samples, lambda i: places[i][0].tree(places[i][1]), 0, traces[0].outgroup)

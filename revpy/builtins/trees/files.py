@@ -1,8 +1,10 @@
 """Reading and writing trees."""
 
+from collections.abc import Callable
+
 from revpy.builtins.registry import procedure
-from revpy.builtins.trees import types  # noqa: F401
 from revpy.errors import RevError
+from revpy.formats.newick import decimal
 from revpy.formats.nexus import Document
 from revpy.formats.text import open_for_writing, read_text
 from revpy.formats.tree_files import TreeReader, find_trees, nexus_text
@@ -31,5 +33,9 @@ def read_branch_length_trees(interpreter: Interpreter, file: str) -> list[Tree]:
 @procedure("writeNexus(filename: String, data/tree/trees: Tree|Tree[])")
 def write_nexus(_: Interpreter, filename: str, trees: Tree | list[Tree]) -> None:
     """Write a tree, or several, as NEXUS. Branch lengths keep all their digits."""
+    save_trees(filename, trees if isinstance(trees, list) else [trees], repr)
+
+
+def save_trees(filename: str, trees: list[Tree], length_text: Callable[[float], str] = decimal) -> None:
     with open_for_writing(filename) as file:
-        file.write(nexus_text(trees if isinstance(trees, list) else [trees], repr))
+        file.write(nexus_text(trees, length_text))

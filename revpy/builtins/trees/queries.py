@@ -1,5 +1,7 @@
 """What a tree says about its nodes, tips and clades."""
 
+from dataclasses import replace
+
 from revpy.builtins.registry import function
 from revpy.builtins.trees.taxa import TAXA, Taxa, taxa_in
 from revpy.builtins.trees.types import ages_of, node_numbered
@@ -156,3 +158,37 @@ def contains_clade(tree: Tree, clade: Taxa) -> bool:
 def is_in_clade(tree: Tree, node: int, clade: Clade) -> bool:
     """Whether a node is the most recent common ancestor of a clade, or descends from it."""
     return node_numbered(tree, node) in subtree(tree.child_lists, ancestor_index(tree, clade) - 1)
+
+
+@function("Tree.getNodeIndex(node: Clade) -> Natural")
+def clade_index(tree: Tree, clade: Clade) -> int:
+    """The number of the node that has just these taxa below it."""
+    if (node := clade_node(tree, clade.tips_in(tree))) is None:
+        raise RevError("the tree has no such clade; mrcaIndex() finds the common ancestor of any taxa")
+    return node + 1
+
+
+@function(f"Tree.getClade(clade: {TAXA}) -> Clade")
+def smallest_clade(tree: Tree, taxa: Taxa) -> Clade:
+    """The smallest clade of the tree that holds these taxa, with its age."""
+    node = ancestor_index(tree, taxa)
+    return replace(clade_of(descendant_taxa(tree, node)), age=0.0 if tree.ages is None else node_age(tree, node))
+
+
+@function("Tree.getIndices() -> Natural[]")
+def indices(tree: Tree) -> list[int]:
+    """The numbers of all nodes."""
+    return list(range(1, tree.node_count + 1))
+
+
+@function("Tree.getFossils() -> Taxon[]")
+def fossils(tree: Tree) -> list[Taxon]:
+    """The taxa that are older than the present."""
+    return [taxon for taxon, age in zip(tree.taxa, ages_of(tree).tolist()) if age > 0]
+
+
+@function("Tree.numSampledAncestors() -> Natural")
+def sampled_ancestor_count(tree: Tree) -> int:
+    """The number of fossils on a branch of length 0, and of named nodes with one child."""
+    on_tips = (tree.lengths == 0) & (ages_of(tree) > 0)
+    return int(on_tips[: tree.tip_count].sum()) + sum(len(tree.children(node)) == 1 for node in tree.labels)

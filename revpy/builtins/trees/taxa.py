@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from revpy.builtins.registry import function
+from revpy.builtins.registry import function, mutator
 from revpy.errors import RevError
 from revpy.graph.types import declare_class, declare_type
 from revpy.phylo.clade import Clade, clade_of
@@ -96,3 +96,20 @@ def clade_taxon_name(clade: Clade, index: int) -> str:
 def clade_missing(clade: Clade) -> int:
     """The number of its unsampled species."""
     return clade.missing
+
+
+@function("Clade.getCladeName|getName() -> String")
+def clade_name(clade: Clade) -> str:
+    """Its name, if it was given one."""
+    return clade.name
+
+
+def _declare_setter(declaration: str, field: str, doc: str) -> None:
+    mutator(declaration, doc=doc)(lambda item, value: replace(item, **{field: value}))
+
+
+_declare_setter("Clade.setAge(age: RealPos)", "age", "Set the age of the clade.")
+_declare_setter("Clade.setCladeName|setName(name: String)", "name", "Name the clade.")
+_declare_setter("Clade.setNumberOfTaxaMissing(n: Natural)", "missing", "Set the number of its unsampled species.")
+_declare_setter("Taxon.setMinAge(a: RealPos)", "min_age", "Set the youngest that it may be.")
+_declare_setter("Taxon.setMaxAge(a: RealPos)", "max_age", "Set the oldest that it may be.")

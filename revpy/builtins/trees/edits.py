@@ -1,0 +1,151 @@
+"""Methods that change a tree, and functions that make one tree from another."""
+
+import numpy as np
+
+from revpy.builtins.registry import function, mutator
+from revpy.builtins.trees.queries import fossils, tips_named
+from revpy.builtins.trees.taxa import TAXA, Taxa, taxa_in
+from revpy.builtins.trees.types import ages_of, node_numbered
+from revpy.errors import RevError
+from revpy.language.interpreter import Interpreter
+from revpy.phylo import tree_edits
+from revpy.phylo.tree import Floats, Tree
+from revpy.phylo.tree_shapes import regular_tree, renumbered_like, resolved
+
+
+@mutator(f"Tree.dropTip|removeTaxa(node/taxa: Natural|{TAXA})")
+def drop_tips(tree: Tree, which: int | Taxa) -> Tree:
+    """Remove tips, given by name or by number. The other nodes keep their ages, and are numbered afresh."""
+    if not isinstance(which, int):
+        return tree_edits.without_tips(tree, [tree.tip_named(taxon.name) for taxon in taxa_in(which)])
+    if node_numbered(tree, which) >= tree.tip_count:
+        raise RevError(f"node {which} is not a tip: the tips are numbered from 1 to {tree.tip_count}")
+    return tree_edits.without_tips(tree, [which - 1])
+
+
+@function("fnExtantTree(tree: TimeTree) -> TimeTree")
+@mutator("Tree.dropFossils()")
+def drop_fossils(tree: Tree) -> Tree:
+    """The tree without the tips that are older than the present."""
+    return drop_tips(tree, [*fossils(tree)])
+
+
+@function(f"fnPruneTree(tree: Tree, prune: {TAXA} = NULL, pruneFossils: Bool = FALSE, retain: {TAXA} = NULL) -> Tree")
+def pruned(tree: Tree, prune: Taxa | None, without_fossils: bool, retain: Taxa | None) -> Tree:
+    """The tree without the taxa in `prune`, or with only those in `retain`."""
+    if prune is not None and retain is not None:
+        raise RevError("fnPruneTree() takes prune or retain, but not both")
+    dropped = taxa_in(prune or []) + (fossils(tree) if without_fossils else [])
+    if retain is not None:
+        kept = set(tips_named(tree, retain))
+        dropped += [taxon for tip, taxon in enumerate(tree.taxa) if tip not in kept]
+    return drop_tips(tree, [*dropped])
+
+
+@mutator("Tree.setTaxonName(current: String, new: String)")
+def rename(tree: Tree, current: str, new: str) -> Tree:
+    """Rename a tip."""
+    return tree_edits.renamed(tree, tree.tip_named(current), new)
+
+
+@mutator("Tree.rescale(factor: RealPos)")
+def rescale(tree: Tree, factor: float) -> Tree:
+    """Multiply every branch length and age."""
+    return tree_edits.rescaled(tree, factor)
+
+
+@mutator("Tree.offset(factor: RealPos)")
+def offset(tree: Tree, time: float) -> Tree:
+    """Make every node older by the same time."""
+    return tree_edits.with_ages(tree, ages_of(tree) + time, tree.lengths)
+
+
+def _with_ages(tree: Tree, ages: Floats) -> Tree:
+    changed = tree_edits.with_ages(tree, ages)
+    if (wrong := np.flatnonzero((changed.lengths < 0) & (changed.lengths != tree.lengths))).size:
+        raise RevError(f"node {wrong[0] + 1} would be older than its parent, node {tree.parents[wrong[0]] + 1}")
+    return changed
+
+
+@function("fnTreeScale(scale: RealPos, tree: TimeTree, tipAges: RealPos|RealPos[] = 0.0) -> TimeTree")
+def scaled(scale: float, tree: Tree, tip_ages: float | list[float]) -> Tree:
+    """The tree with the ages of its internal nodes multiplied, and its tips at `tipAges`."""
+    if np.size(tip_ages) not in (1, tree.tip_count):
+        raise RevError(f"tipAges needs one age, or one for each of the {tree.tip_count} tips")
+    ages = ages_of(tree) * scale
+    ages[: tree.tip_count] = tip_ages
+    return _with_ages(tree, ages)
+
+
+@mutator("Tree.setAge(index: Natural, value: RealPos)")
+def set_age(tree: Tree, node: int, age: float) -> Tree:
+    """Move one node in time."""
+    ages = ages_of(tree).copy()
+    ages[node_numbered(tree, node)] = age
+    return _with_ages(tree, ages)
+
+
+@mutator("Tree.setBranchLength(index: Natural, value: RealPos)")
+def set_length(tree: Tree, node: int, length: float) -> Tree:
+    """Set the length of the branch above a node. A time tree's ages are then measured from its deepest tip."""
+    lengths = tree.lengths.copy()
+    lengths[node_numbered(tree, node)] = length
+    changed = tree.same_shape(lengths=lengths)
+    return changed if tree.ages is None else tree_edits.dated(changed)
+
+
+@function("fnTreeAssembly|treeAssembly(topology: Tree, brlens: RealPos[]) -> BranchLengthTree")
+def assembled(topology: Tree, lengths: list[float]) -> Tree:
+    """A topology with element i of `brlens` as the length of the branch above node i."""
+    if len(lengths) != topology.node_count - 1:
+        raise RevError(f"the tree has {topology.node_count - 1} branches, but there are {len(lengths)} lengths")
+    return topology.same_shape(lengths=np.array([*lengths, 0.0]), ages=None)
+
+
+@mutator("Tree.makeUltrametric()")
+def make_ultrametric(tree: Tree) -> Tree:
+    """Stretch each tip's branch until all tips lie at the present, which gives a time tree."""
+    return tree_edits.ultrametric(tree)
+
+
+@mutator("Tree.collapseNegativeBranches(length: RealPos = 0.0)")
+def collapse_negative(tree: Tree, length: float) -> Tree:
+    """Make each node that is younger than a child older than it by `length`."""
+    return tree_edits.without_negative_branches(tree, ages_of(tree), length)
+
+
+@function("TimeTree.unroot() -> BranchLengthTree")
+@mutator("BranchLengthTree.unroot()")
+def unroot(tree: Tree) -> Tree:
+    """Join the two branches at the root. A time tree stays as it is, and gives an unrooted copy."""
+    return tree_edits.unrooted(tree)
+
+
+@mutator(f"Tree.reroot(outgroup: {TAXA}, makeBifurcating/make_bifurcating: Bool = FALSE)")
+def reroot(tree: Tree, outgroup: Taxa, bifurcating: bool) -> Tree:
+    """Hang the tree from the node next to the outgroup, or root it halfway along that branch. Ages are dropped."""
+    return tree_edits.rerooted(tree, tips_named(tree, outgroup), bifurcating)
+
+
+@mutator("Tree.suppressOutdegreeOneNodes(replace: Bool = FALSE)")
+def suppress_knuckles(tree: Tree, replace: bool) -> Tree:
+    """Remove the nodes that have one child. With `replace`, a named one becomes a tip on a branch of length 0."""
+    return tree_edits.without_knuckles(tree, keep_named=replace)
+
+
+@mutator("Tree.resolveMultifurcations(resolveRoot: Bool = FALSE)", takes_context=True)
+def resolve(interpreter: Interpreter, tree: Tree, resolve_root: bool) -> Tree:
+    """Split each node with more than two children at random, by branches of length 0."""
+    return resolved(tree, interpreter.rng, resolve_root)
+
+
+@mutator("Tree.renumberNodes(referenceTree: Tree)")
+def renumber(tree: Tree, reference: Tree) -> Tree:
+    """Number the nodes as in another tree of the same topology."""
+    return renumbered_like(tree, reference)
+
+
+@function('simTree(num_taxa: Natural, type: String = "balanced" {balanced|caterpillar}) -> TimeTree')
+def simple_tree(tip_count: int, shape: str) -> Tree:
+    """A time tree of one of two extreme shapes, in which each node is one unit older than its older child."""
+    return regular_tree(tip_count, balanced=shape == "balanced")

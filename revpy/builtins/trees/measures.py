@@ -1,0 +1,70 @@
+"""Distances between trees, and statistics of their shape."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from revpy.builtins.registry import function
+from revpy.builtins.trees.queries import fossils, is_binary
+from revpy.builtins.trees.types import ages_of
+from revpy.errors import RevError
+from revpy.phylo.clade import symmetric_difference, tip_sets
+from revpy.phylo.tree import Tree
+
+
+@function("symmetricDifference|symDiff(tree1: Tree, tree2: Tree) -> RealPos")
+def robinson_foulds(first: Tree, second: Tree) -> float:
+    """How many clades are in just one of two trees; how many splits, unless both are rooted."""
+    return symmetric_difference(first, second)
+
+
+@function("Tree.hasSameTopology(tree: Tree) -> Bool")
+def has_same_topology(tree: Tree, other: Tree) -> bool:
+    """Whether two trees have the same tips and the same clades; the same splits, unless both are rooted."""
+    return tree.tips_by_key.keys() == other.tips_by_key.keys() and not symmetric_difference(tree, other)
+
+
+@function("branchScoreDistance(tree1: Tree, tree2: Tree) -> RealPos")
+def branch_score(first: Tree, second: Tree) -> float:
+    """The root of the summed squared differences in the lengths of splits. One that a tree lacks has length 0."""
+    differences = defaultdict[int, float](float)
+    for tree, sign in ((first, 1), (second, -1)):
+        for split, length in zip(tip_sets(tree, first.tips_by_key, rooted=False), tree.lengths[:-1].tolist()):
+            differences[split] += sign * length
+    return math.hypot(*differences.values())
+
+
+def _check_bifurcating(tree: Tree, method: str) -> None:
+    if not (tree.rooted and is_binary(tree)):
+        raise RevError(f"{method}() needs a rooted tree in which every internal node has two children")
+
+
+@function("Tree.colless() -> Natural")
+def colless(tree: Tree) -> int:
+    """The sum, over internal nodes, of the difference between the numbers of tips on their two sides."""
+    _check_bifurcating(tree, "colless")
+    sizes = [1] * tree.node_count
+    for node in tree.postorder.tolist():
+        sizes[node] = sum(sizes[child] for child in tree.children(node)) or 1
+    return sum(abs(sizes[left] - sizes[right]) for left, right in tree.child_lists[tree.tip_count :])
+
+
+@function("Tree.gammaStatistic() -> Real")
+def gamma_statistic(tree: Tree) -> float:
+    """The gamma of Pybus and Harvey, which is negative if nodes lie nearer the root than under pure birth."""
+    _check_bifurcating(tree, "gammaStatistic")
+    if tree.tip_count < 3 or fossils(tree) or not tree.total_length:
+        raise RevError("gammaStatistic() needs an ultrametric tree with branch lengths and at least three tips")
+    intervals = np.diff(np.sort(ages_of(tree)[tree.tip_count :]), prepend=0)[::-1]
+    lengths = np.cumsum(np.arange(2, tree.tip_count + 1) * intervals)
+    return float((lengths[:-1].mean() / lengths[-1] - 0.5) * math.sqrt(12 * (tree.tip_count - 2)))
+
+
+@function("Tree.getInverseES() -> RealPos[]")
+def inverse_equal_splits(tree: Tree) -> list[float]:
+    """For each tip, one over its share of the branches above it, if each is split equally at every node."""
+    shares, parents = [0.0] * tree.node_count, tree.parents.tolist()
+    for node in tree.postorder[-2::-1].tolist():
+        shares[node] = shares[parents[node]] / len(tree.children(parents[node])) + tree.lengths[node]
+    return [1 / share if share else math.inf for share in shares[: tree.tip_count]]
