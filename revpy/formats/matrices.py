@@ -9,14 +9,14 @@ from revpy.formats.fasta import is_fasta, read_fasta
 from revpy.formats.nexus import Document, is_nexus
 from revpy.formats.nexus_matrices import read_nexus_matrices
 from revpy.formats.phylip import is_phylip, read_phylip
-from revpy.formats.text import read_text
+from revpy.formats.text import files_at, read_text
 from revpy.phylo.characters import CharacterData
 
 
 def read_matrices(path: str, warn: Callable[[str], None]) -> list[CharacterData]:
     """The matrices in a file, or in the files of a folder in the order of their names."""
-    folder = Path(path).expanduser()
-    if not (path and folder.is_dir()):
+    files = files_at(path)
+    if files == [path]:
         if found := _read_file(path):
             return found
         raise RevError(
@@ -24,11 +24,10 @@ def read_matrices(path: str, warn: Callable[[str], None]) -> list[CharacterData]
             "for a table, use readDelimitedCharacterData()"
         )
     matrices: list[CharacterData] = []
-    for file in sorted(folder.iterdir()):
-        if file.is_file() and not file.name.startswith("."):
-            matrices += (found := _read_file(str(file)))
-            if not found:
-                warn(f"{file} has no character matrix, and is left out")
+    for file in files:
+        matrices += (found := _read_file(file))
+        if not found:
+            warn(f"{file} has no character matrix, and is left out")
     if not matrices:
         raise RevError(f"no file in the folder '{path}' has a character matrix")
     return matrices

@@ -35,6 +35,14 @@ def read_phylip(document: Document) -> DiscreteData:
     return letters.decode(document, best, Notation(guess_alphabet(letters.counts(best)), match_symbol="."))
 
 
+def phylip_text(data: DiscreteData) -> str:
+    """Sequential, with whole names. PHYLIP has no quotes, so a space in a name becomes an underscore."""
+    names = [re.sub(r"\s", "_", name) for name in data.names]
+    width = max(_STRICT_NAME_LENGTH - 1, *map(len, names))
+    rows = (f"{name:{width}} {data.row_text(row)}\n" for name, row in zip(names, data.included_cells()))
+    return f"{len(names)} {len(data.included_characters)}\n" + "".join(rows)
+
+
 def _readings(lines: Sequence[Line], taxa: int, length: int, letters: Letters) -> Iterator[list[MatrixRow]]:
     for split_name in (split_first_word, _split_strict_name):
         layout = Layout(split_name, letters.split)

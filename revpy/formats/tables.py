@@ -55,7 +55,7 @@ class Table:
     path: str
     separator: str
     rows: list[Row]
-    ends_with_newline: bool
+    margin: int  # the number of empty columns that were cut off at the left
     header: Row | None = None
 
     def error(self, message: str, row: Row) -> RevError:
@@ -112,6 +112,13 @@ class Table:
                 raise self.error(f"this row has {max(row.extent, min(width, len(row.cells)))} cells, not {width}", row)
         return replace(self, rows=[Row(row.line, row.cells[:width]) for row in self.rows])
 
+    def continued(self, lines: Iterable[str], first_line: int) -> "Table":
+        """Later lines of the file, under the same header."""
+        rows = list(_rows(self.path, lines, self.separator, first_line))
+        if stray := next((row for row in rows if any(row.cells[: self.margin])), None):
+            raise self.error("this row starts to the left of the header", stray)
+        return replace(self, rows=[Row(row.line, row.cells[self.margin :]) for row in rows])
+
     def under_header(self, what_rows_are: str) -> "Table":
         """The table, once it is known to have rows, each with a cell for every named column."""
         if not self.rows:
@@ -159,14 +166,17 @@ def _commonest(widths: Iterable[int]) -> int:
 
 def read_table(path: str, separator: str = "") -> Table:
     """Without a separator, the file's own is found. A space stands for any run of spaces and tabs."""
-    text = read_text(path)
+    return parse_table(path, read_text(path), separator)
+
+
+def parse_table(path: str, text: str, separator: str) -> Table:
     separator = _one_character(separator) if separator else _find_separator(text)
-    rows = list(_rows(path, text, separator))
+    rows = list(_rows(path, io.StringIO(text), separator))
     if not rows:
         raise RevError(f"{path}: the file is empty")
     first = min(next(index for index, cell in enumerate(row.cells) if cell) for row in rows)
     last = max(row.extent for row in rows)
-    return Table(path, separator, [Row(row.line, row.cells[first:last]) for row in rows], text.endswith("\n"))
+    return Table(path, separator, [Row(row.line, row.cells[first:last]) for row in rows], first)
 
 
 def _one_character(separator: str) -> str:
@@ -189,18 +199,17 @@ def _find_separator(text: str) -> str:
     return " " if separator == "\t" and is_padded else separator
 
 
-def _rows(path: str, text: str, separator: str) -> Iterator[Row]:
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))  # a cell of a trace can hold a whole tree
-    lines: Iterable[str] = io.StringIO(text)
+def _rows(path: str, lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
+    csv.field_size_limit(2**31 - 1)  # a cell of a trace can hold a whole tree
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
+    line = first_line
     try:
         for cells in reader:
             if any(trimmed := list(map(str.strip, cells))):
                 yield Row(line, trimmed)
-            line = reader.line_num + 1
+            line = reader.line_num + first_line
     except csv.Error:
         raise RevError(f"{path}, line {line}: a quote is not closed where its cell ends") from None
 

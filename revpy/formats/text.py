@@ -1,32 +1,54 @@
 """The one way that text enters and leaves revpy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from revpy.errors import RevError, did_you_mean
 
 
-def read_text(path: str | Path) -> str:
-    """The text of a UTF-8 file, without a byte-order mark and with \\n for every kind of line end."""
-    file = Path(path).expanduser()
+@contextmanager
+def reading(path: str | Path) -> Iterator[TextIO]:
+    """A UTF-8 file, without its byte-order mark and with \\n for every kind of line end."""
+    file = _located(path)
     try:
-        return file.read_text(encoding="utf-8-sig")
+        with file.open(encoding="utf-8-sig") as stream:
+            yield stream
     except FileNotFoundError:
         neighbours = [str(file.with_name(other.name)) for other in file.parent.glob("*")]
         message = f"there is no file '{path}' (looked for {file.absolute()})"
         raise RevError(message + did_you_mean(str(file), neighbours)) from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+    except UnicodeDecodeError:
+        with file.open(encoding="utf-8", errors="replace") as stream:
+            line = next((number for number, text in enumerate(stream, 1) if "\ufffd" in text), 1)
         raise RevError(f"{path}, line {line}: the file is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise RevError(f"cannot read '{path}': {error.strerror}") from None
 
 
+def read_text(path: str | Path) -> str:
+    with reading(path) as stream:
+        return stream.read()
+
+
+def files_at(path: str) -> list[str]:
+    """The visible files of a folder in the order of their names, or else just this path."""
+    if not (path and _located(path).is_dir()):
+        return [path]
+    return [str(file) for file in sorted(_located(path).iterdir()) if file.is_file() and file.name[0] != "."]
+
+
 def open_for_writing(path: str | Path, append: bool = False) -> TextIO:
     """Open a file for UTF-8 text, making its folders if need be."""
-    file = Path(path).expanduser()
+    file = _located(path)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         return file.open("a" if append else "w", encoding="utf-8", newline="\n")
     except OSError as error:
         raise RevError(f"cannot write '{path}': {error.strerror}") from None
+
+
+def _located(path: str | Path) -> Path:
+    """A name that only starts with a tilde, such as Excel's ~$traits.csv, is taken as it is."""
+    return Path(path).expanduser() if Path(path).parts[:1] == ("~",) else Path(path)

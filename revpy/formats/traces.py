@@ -1,53 +1,136 @@
 """The logs that chains write: a header, then one row of numbers for each sample."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import array
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from revpy.formats.tables import Table, is_missing, read_table
+from revpy.formats.tables import Row, Table, is_missing, parse_table
+from revpy.formats.text import reading
+from revpy.phylo.trace_statistics import RUN_COLUMN, Trace
+
+Block = NDArray[np.float64]  # samples x columns
+Warn = Callable[[str], None]
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_COMMENT = re.compile(r"#(?![Nn]/[Aa])")
+_HEAD_LINES = 50
+_BLOCK_LETTERS = 1 << 20
 
 
-def read_trace_columns(path: str, separator: str, warn: Callable[[str], None]) -> list[tuple[str, NDArray[np.float64]]]:
-    """The name and samples of each column. One that holds text, such as trees, keeps its place and is all NaN."""
-    table = read_table(path, separator).with_header()
-    header = table.header
-    assert header
-    if all(table.as_number(cell) is not None for cell in header.cells):
-        raise table.error("a trace starts with the names of its columns, but this row holds numbers", header)
-    table = _without_cut_line(table, len(header.cells), warn).rectangular(header.extent)
-    if not table.rows:
-        raise table.error("there are no samples below this header", header)
-    return [(name, _column(table, index, warn)) for index, name in enumerate(header.cells[: header.extent])]
+def read_traces(path: str, separator: str, thinning: int, warn: Warn) -> list[Trace]:
+    """One for each column. One that holds text, such as trees, keeps its place and is all NaN."""
+    with reading(path) as file:
+        names, samples = _Reader(path, separator, warn).read(file)
+    runs = samples[:, names.index(RUN_COLUMN)] if RUN_COLUMN in names else np.zeros(len(samples))
+    runs = np.unique(runs, return_inverse=True)[1]
+    # With the runs taking turns, burn-in and thinning treat them alike however the file was combined.
+    by_run = np.argsort(runs, kind="stable")
+    steps = np.arange(len(runs)) - np.searchsorted(runs[by_run], runs[by_run])
+    is_kept = steps % thinning == 0
+    order = by_run[is_kept][np.argsort(steps[is_kept], kind="stable")]
+    if not np.array_equal(order, np.arange(len(runs))):
+        samples, runs = samples[order], runs[order]
+    return [Trace(name, samples[:, column], runs) for column, name in enumerate(names)]
 
 
-def _without_cut_line(table: Table, width: int, warn: Callable[[str], None]) -> Table:
-    """A chain that is stopped, or still running, can leave part of a row."""
-    if not table.rows:
-        return table
-    last = table.rows[-1]
-    is_cut = len(last.cells) < width
-    if not (is_cut or table.ends_with_newline):
-        is_cut = table.as_number(last.cells[-1]) is None and table.as_number(table.rows[0].cells[-1]) is not None
-        if not is_cut:
-            warn(f"{table.path}, line {last.line}: the last line has no line end, so its last number may be cut short")
-    if is_cut:
-        warn(f"{table.path}, line {last.line}: the last line is cut short, and is left out")
-    return replace(table, rows=table.rows[:-1]) if is_cut else table
+class _Reader:
+    """The first lines show the layout. The rest are taken a block at a time, so only their numbers stay in memory."""
+
+    def __init__(self, path: str, separator: str, warn: Warn) -> None:
+        self._path, self._separator, self._warn = path, separator, warn
+
+    def read(self, file: TextIO) -> tuple[list[str], Block]:
+        head = _head_lines(file)
+        table = parse_table(self._path, "".join(head), self._separator).with_header()
+        if all(table.as_number(cell) is not None for cell in table.head.cells[: table.head.extent]):
+            raise table.error("a trace starts with the names of its columns, but this row holds numbers", table.head)
+        names = table.head.cells[: table.head.extent]
+        # The last line may be cut short, so it says nothing about its columns.
+        shown = [row for row in table.rows[:-1] or table.rows if len(row.cells) >= len(names)]
+        self._text_columns = {column for column in range(len(names)) if _holds_text(shown, column)}
+        for column in sorted(self._text_columns):
+            self._warn(f"{self._path}: {table.column_name(column)} holds text, so its samples are NaN")
+        numbers = array.array("d")
+        for block in self._blocks(table, head, file):
+            numbers.frombytes(block.tobytes())
+        if not numbers:
+            raise table.error("there are no samples below this header", table.head)
+        return names, np.frombuffer(numbers).reshape(-1, len(names))
+
+    def _blocks(self, table: Table, head: list[str], file: TextIO) -> Iterator[Block]:
+        first = table.rows[0].line if table.rows else len(head) + 1
+        lines = head[first - 1 :] + file.readlines(_BLOCK_LETTERS)
+        while lines:
+            following = file.readlines(_BLOCK_LETTERS)
+            if not following:
+                lines = self._without_cut_line(table, lines, first)
+            block = _plain_block(table, lines)
+            yield self._block(table.continued(_uncommented(lines), first)) if block is None else block
+            first, lines = first + len(lines), following
+
+    def _without_cut_line(self, table: Table, lines: list[str], first: int) -> list[str]:
+        """A chain that is stopped, or still running, can leave part of a row."""
+        line, width = first + len(lines) - 1, table.head.extent
+        if lines[-1].endswith("\n") or not (rows := table.continued(_uncommented(lines[-1:]), line).rows):
+            return lines
+        if rows[0].extent >= width and _is_sample(table, rows[0].cells[width - 1]):
+            self._warn(f"{self._path}, line {line}: the last line has no line end, so its last number may be cut short")
+            return lines
+        self._warn(f"{self._path}, line {line}: the last line is cut short, and is left out")
+        return lines[:-1]
+
+    def _block(self, table: Table) -> Block:
+        width = table.head.extent
+        if again := next((row for row in table.rows if row.cells[:width] == table.head.cells[:width]), None):
+            raise table.error("the header is repeated here; keep each run in a file of its own", again)
+        table = table.rectangular(width)
+        block = np.full((len(table.rows), width), np.nan)
+        for column in set(range(width)) - self._text_columns:
+            block[:, column] = [_sample(table, row, column) for row in table.rows]
+        return block
 
 
-def _column(table: Table, index: int, warn: Callable[[str], None]) -> NDArray[np.float64]:
-    cells = [row.cells[index] for row in table.rows]
-    try:
-        return np.array(cells, np.float64)
-    except ValueError:
-        pass
-    if all(cell.lower() in _TRUTH for cell in cells):
-        return np.array([_TRUTH[cell.lower()] for cell in cells])
-    if not any(is_missing(cell) or cell.lstrip("+-.\u2212")[:1].isdigit() for cell in cells):
-        warn(f"{table.path}: {table.column_name(index)} holds text, so its samples are NaN")
-        return np.full(len(cells), np.nan)
-    return np.array([table.number(row, index) for row in table.rows])
+def _head_lines(file: TextIO) -> list[str]:
+    """With comments blanked. BEAST writes its whole model as one."""
+    lines: list[str] = []
+    filled = 0
+    while filled < _HEAD_LINES and (more := list(_uncommented(list(islice(file, 1))))):
+        lines += more
+        filled += bool(more[0].strip(" \t\n,;"))
+    return lines
+
+
+def _uncommented(lines: Sequence[str]) -> Iterator[str]:
+    return ("\n" if _COMMENT.match(line) else line for line in lines)
+
+
+def _plain_block(table: Table, lines: list[str]) -> Block | None:
+    """Many times faster than going cell by cell, for lines that hold numbers and nothing else."""
+    filled = [text for line in lines if (text := line.rstrip(table.separator + " \n"))]
+    if filled and not table.margin:
+        with suppress(ValueError):
+            delimiter = None if table.separator == " " else table.separator
+            block = np.loadtxt(filled, delimiter=delimiter, comments=None, ndmin=2)
+            return block if block.shape[1] == table.head.extent else None
+    return None
+
+
+def _is_sample(table: Table, cell: str) -> bool:
+    return table.as_number(cell) is not None or cell.lower() in _TRUTH or (is_missing(cell) and cell != "-")
+
+
+def _holds_text(rows: Sequence[Row], column: int) -> bool:
+    """A cell that only starts like a number is a fault in a column of numbers."""
+    cells = [row.cells[column] for row in rows if not is_missing(row.cells[column])]
+    return bool(cells) and not any(re.match(r"[+\u2212-]?(\.?\d|inf)|(true|false)$", cell.lower()) for cell in cells)
+
+
+def _sample(table: Table, row: Row, column: int) -> float:
+    truth = _TRUTH.get(row.cells[column].lower())
+    return table.number(row, column) if truth is None else truth

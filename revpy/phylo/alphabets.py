@@ -27,6 +27,7 @@ class Alphabet:
     name: str
     states: tuple[str, ...]
     sets: tuple[StateSet, ...] = ()
+    descriptions: tuple[str, ...] = ()  # of states whose labels are only numbers, such as ranges
 
     @property
     def missing(self) -> int:

@@ -1,8 +1,8 @@
 """New matrices from old ones: joined side by side, or with other states."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, islice, product
 from typing import TypeVar
 
 import numpy as np
@@ -129,6 +129,34 @@ def translate(data: DiscreteData, kind: str) -> DiscreteData:
         triplets, [data.alphabet] * 3, target, lambda *codon: meaning.get("".join(DNA.states[base] for base in codon))
     )
     return replace(data.with_cells(codes), alphabet=target)
+
+
+def as_ranges(data: DiscreteData, has_empty_range: bool, count: int) -> DiscreteData:
+    """Characters that say which areas a taxon lives in, as one whose states are the first `count` ranges."""
+    areas = len(data.included_characters)
+    ranges = list(islice(_ranges(areas, has_empty_range), count))
+    descriptions = tuple("".join("01"[area in found] for area in range(areas)) for found in ranges)
+    alphabet = replace(natural_numbers(count), descriptions=descriptions)
+    presence = np.array([list(map(int, description)) for description in descriptions])
+    codes = []
+    for name, row in zip(data.names, data.included_cells()):
+        labels = [[data.alphabet.states[state] for state in data.alphabet.states_of(code)] for code in row.tolist()]
+        if any(label not in ("0", "1") for cell in labels for label in cell):
+            raise RevError(f"an area is 0 for absent or 1 for present, but {name} has {data.row_text(row)}")
+        known = [area for area, cell in enumerate(labels) if len(cell) == 1]
+        fitting = np.flatnonzero((presence[:, known] == [int(labels[area][0]) for area in known]).all(axis=1))
+        if not len(fitting):
+            among = f"the {count} states, which run from {descriptions[0]} to {descriptions[-1]}"
+            raise RevError(f"the range of {name}, {data.row_text(row)}, is not among {among}")
+        alphabet, code = alphabet.with_set(fitting.tolist() if known else ())
+        codes.append([code])
+    return replace(DiscreteData.from_codes(data.names, codes, alphabet), all_taxa=data.taxa)
+
+
+def _ranges(areas: int, has_empty_range: bool) -> Iterator[tuple[int, ...]]:
+    """By size, then as binary numbers whose lowest digit is the first area."""
+    for size in range(not has_empty_range, areas + 1):
+        yield from sorted(combinations(range(areas), size), key=lambda found: found[::-1])
 
 
 def numbers_of_states(data: DiscreteData) -> np.ndarray:

@@ -7,6 +7,7 @@ from revpy.formats.fasta import fasta_text
 from revpy.formats.matrices import read_matrices
 from revpy.formats.matrix_tables import read_character_table
 from revpy.formats.nexus_matrices import nexus_text
+from revpy.formats.phylip import phylip_text
 from revpy.formats.tables import write_table
 from revpy.formats.text import open_for_writing
 from revpy.formats.traits import read_trait
@@ -101,6 +102,14 @@ def write_fasta(_: Interpreter, filename: str, data: DiscreteData) -> None:
     _check_writable_as_letters(data)
     with open_for_writing(filename) as file:
         file.write(fasta_text(data))
+
+
+@procedure(f"writePhylip(filename: String, data: {DISCRETE})")
+def write_phylip(_: Interpreter, filename: str, data: DiscreteData) -> None:
+    """Write the included taxa and characters as sequential PHYLIP, with underscores for the spaces in names."""
+    _check_writable_as_letters(data)
+    with open_for_writing(filename) as file:
+        file.write(phylip_text(data))
 
 
 @procedure(

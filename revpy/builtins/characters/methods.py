@@ -72,6 +72,12 @@ def character_type(data: CharacterData) -> str:
     return data.kind
 
 
+@function(f"{DISCRETE}.isHomologous() -> Bool")
+def is_homologous(_: DiscreteData) -> bool:
+    """Whether the sequences are aligned. They always are, as the readers refuse any others."""
+    return True
+
+
 @function(f"{EITHER}.filename() -> String")
 def filename(data: CharacterData) -> str:
     """The name of the file that the data were read from, if any."""

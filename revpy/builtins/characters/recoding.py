@@ -1,16 +1,20 @@
 """Partitions of character data, and new matrices made from old ones."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from revpy.builtins.characters.methods import flattened
 from revpy.builtins.characters.types import CONTINUOUS, DISCRETE
 from revpy.builtins.registry import function, mutator
 from revpy.errors import RevError
+from revpy.language.interpreter import Interpreter
 from revpy.phylo import character_recoding
 from revpy.phylo.characters import CharacterData, DiscreteData
 
 _MERGE = 'merge: String = "" {union|intersection}'
 _MAX_EXPANDED_STATES = 10_000
+_MAX_RANGES = 65_536
 
 
 @function(f"concatenate(a: {DISCRETE}|{DISCRETE}[], ...: {DISCRETE}, {_MERGE}) -> {DISCRETE}")
@@ -48,10 +52,31 @@ def translate_characters(data: DiscreteData, kind: str) -> DiscreteData:
     return character_recoding.translate(data, kind)
 
 
+@function(
+    f'formatDiscreteCharacterData(data: {DISCRETE}, format: String = "DEC" {{DEC|GeoSSE}}, numStates: Natural = 0)'
+    f" -> {DISCRETE}"
+)
+def as_ranges(data: DiscreteData, model: str, count: int) -> DiscreteData:
+    """Presence in areas, coded 0 and 1, as one character whose states are ranges.
+
+    Ranges are ordered by size, then as binary numbers with the first area lowest. DEC starts with the empty range,
+    which GeoSSE lacks. `numStates` keeps only the first ranges. A missing area allows each range that fits.
+    """
+    areas = len(data.included_characters)
+    if not (areas and data.taxa):
+        raise RevError("the data have no included taxa or areas")
+    possible = 2**areas - (model != "DEC")
+    if count > possible:
+        raise RevError(f"{areas} areas give {possible:,} {model} ranges, so numStates cannot be {count:,}")
+    if (count or possible) > _MAX_RANGES:
+        raise RevError(f"{areas} areas give too many ranges; set numStates to at most {_MAX_RANGES:,}")
+    return character_recoding.as_ranges(data, model == "DEC", count or possible)
+
+
 @function(f"{DISCRETE}.getStateDescriptions() -> String[]")
 def state_descriptions(data: DiscreteData) -> list[str]:
     """The labels of the states, in the order that a rate matrix has them."""
-    return list(data.alphabet.states)
+    return list(data.alphabet.descriptions or data.alphabet.states)
 
 
 @function(f"{DISCRETE}.maxStates() -> Natural")
@@ -81,6 +106,36 @@ def codon_offset(position: int) -> int:
 def set_state_count_partition(data: DiscreteData, count: int) -> DiscreteData:
     """Include just the characters whose highest state is the nth, whether or not the lower ones occur."""
     return _only(data, character_recoding.numbers_of_states(data) == count)
+
+
+@function(f"{DISCRETE}.getNumStatesVector|setNumStatesVector() -> {DISCRETE}[]")
+def state_count_partitions(data: DiscreteData) -> list[DiscreteData]:
+    """Element n holds those of the included characters whose highest state is the nth."""
+    counts = np.where(data.character_mask, character_recoding.numbers_of_states(data).clip(1), 0)
+    return [_only(data, counts == count + 1) for count in range(len(data.alphabet.states))]
+
+
+@mutator(f"{DISCRETE}.applyMissingSitesMask(ref: {DISCRETE})")
+def apply_missing_mask(data: DiscreteData, reference: DiscreteData) -> DiscreteData:
+    """Make cells missing or gaps where those of `ref` are, so that simulated data have the holes of real ones."""
+    pattern = reference.cells[[reference.row_of(taxon.name) for taxon in data.all_taxa]]
+    if pattern.shape != data.cells.shape:
+        pattern = pattern.compress(reference.character_mask, axis=1)
+    if pattern.shape != data.cells.shape:
+        raise RevError(f"the data have {data.cells.shape[1]} characters, but ref has {pattern.shape[1]}")
+    cells = data.cells.copy()
+    cells[pattern == reference.missing] = data.missing
+    cells[pattern == reference.alphabet.gap] = data.alphabet.gap
+    return replace(data, cells=cells)
+
+
+@mutator(f"{DISCRETE}.replaceRandomSitesByMissingData(fraction: Probability)", takes_context=True)
+def blank_at_random(interpreter: Interpreter, data: DiscreteData, fraction: float) -> DiscreteData:
+    """Make each cell missing with this probability."""
+    cells = data.cells.copy()
+    for row in cells:
+        row[interpreter.rng.random(len(row)) < fraction] = data.missing
+    return replace(data, cells=cells)
 
 
 @mutator(f"{DISCRETE}.excludeMissingSites()")

@@ -1,0 +1,59 @@
+"""A table of what traces say about each quantity. This is also the body of `revpy summarize`."""
+
+import math
+from collections.abc import Sequence
+
+from revpy.errors import RevError, listing
+from revpy.formats.traces import Warn, read_traces
+from revpy.phylo.trace_statistics import RUN_COLUMN, Samples, Summary, Trace, summarize
+
+_COUNTERS = ("", "iteration", "gen", "generation", "state", "sample")
+_HEADER = ["Parameter", "Mean", "Median", "95% HPD lower", "95% HPD upper", "ESS", "R-hat"]
+
+
+def summarize_files(paths: Sequence[str], burnin: int | float, warn: Warn) -> str:
+    """The files are runs of one analysis. An int `burnin` counts the samples of each, and a float is a fraction."""
+    return summary_table([read_traces_after(path, burnin, warn) for path in paths])
+
+
+def read_traces_after(
+    path: str, burnin: int | float, warn: Warn, separator: str = "", thinning: int = 1
+) -> list[Trace]:
+    return [trace.with_burnin(burnin, path) for trace in read_traces(path, separator, thinning, warn)]
+
+
+def summary_table(files: Sequence[Sequence[Trace]]) -> str:
+    """A row for each quantity, over the runs in all the files."""
+    quantities = [_quantities(traces) for traces in files]
+    if not (quantities and quantities[0]):
+        raise RevError("there are no traces to summarize")
+    everything = dict.fromkeys(key for found in quantities for key in found)
+    if odd := [key[0] for key in everything if any(key not in found for found in quantities)]:
+        raise RevError(f"runs of one analysis have the same columns, but only some of these have {listing(odd)}")
+    rows, sizes = [_HEADER], set()
+    for key in everything:
+        runs: list[Samples] = [run for found in quantities for run in found[key].kept_runs]
+        rows.append([key[0], *_cells(summarize(runs))])
+        sizes.add((sum(map(len, runs)), len(runs), sum(found[key].burnin for found in quantities)))
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    if len(sizes) == 1:
+        kept, count, dropped = sizes.pop()
+        lines.insert(0, f"{kept:,} samples from {count} run{'s' * (count > 1)}, after a burn-in of {dropped:,}")
+    return "\n".join(lines) + "\n"
+
+
+def _quantities(traces: Sequence[Trace]) -> dict[tuple[str, int], Trace]:
+    """By name and by how often the name came before, without the columns that only number the rows."""
+    found: dict[tuple[str, int], Trace] = {}
+    seen: dict[str, int] = {}
+    for place, trace in enumerate(traces):
+        is_counter = trace.name == RUN_COLUMN or (place == 0 and trace.name.lower() in _COUNTERS)
+        if not is_counter or len(traces) == 1:
+            seen[trace.name] = seen.get(trace.name, 0) + 1
+            found[trace.name, seen[trace.name]] = trace
+    return found
+
+
+def _cells(summary: Summary) -> list[str]:
+    return ["NA" if math.isnan(x) else format(x, spec) for x, spec in zip(summary, [*[".6g"] * 4, ".0f", ".3f"])]
