@@ -66,6 +66,14 @@ def xlogy(x: float, y: float) -> float:
     return 0.0 if x == 0 else x * log(y)
 
 
+def log_add(a: float, b: float) -> float:
+    """ln(exp(a) + exp(b))."""
+    larger, smaller = (a, b) if a > b else (b, a)
+    if smaller == -math.inf:
+        return larger
+    return larger + (log1p(exp(smaller - larger)) if a != b else LN_2)
+
+
 def log_beta(a: float, b: float) -> float:
     return lgamma(a) + lgamma(b) - lgamma(a + b)
 

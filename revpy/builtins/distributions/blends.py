@@ -12,16 +12,10 @@ from revpy.builtins.distributions.positive import Lognormal
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Support
 from revpy.graph.types import Type
-from revpy.kernels.maths import exp, log, log1p
+from revpy.kernels.maths import log, log1p, log_add
 from revpy.kernels.operands import CHAIN_RNG, Bound
 from revpy.kernels.steps import scalar_step
 from revpy.kernels.types import Cdf, Density, Draw, Kernel, Rng, Vector, apply, sample
-
-
-def log_add(a: float, b: float) -> float:
-    """ln(exp(a) + exp(b))."""
-    larger, smaller = (a, b) if a > b else (b, a)
-    return a + b if math.isnan(a) or math.isnan(b) else larger + (log1p(exp(smaller - larger)) if a != b else log(2.0))
 
 
 def _share(weights: Vector, index: int) -> float:

@@ -4,13 +4,12 @@ import math
 from typing import Any
 
 from revpy.builtins.core.vectors import items, length
-from revpy.builtins.distributions.blends import log_add
 from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.distributions.declaring import KernelFamily, distribution, fixed
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family, Support
 from revpy.graph.types import Type, vector_of
-from revpy.kernels.maths import log
+from revpy.kernels.maths import log, log_add
 from revpy.kernels.operands import Bound, Slot, shape_of
 from revpy.kernels.steps import array_step, gather, is_numeric, scalar_step
 from revpy.kernels.types import Density, Draw, Kernel, Rng, Vector, apply, sample
