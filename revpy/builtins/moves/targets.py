@@ -1,11 +1,14 @@
 """Find the variables that a move is to change, and refuse those whose constraints it would break."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
+from revpy.builtins.distributions.continuous import Normal
+from revpy.builtins.distributions.repeated import Independent
 from revpy.engine.moves import MoveContext
 from revpy.engine.transforms import fixed_support
 from revpy.errors import RevError
-from revpy.graph.distribution import Support
+from revpy.graph.distribution import Distribution, Support
 from revpy.graph.nodes import Node, Stochastic
 from revpy.graph.types import INTEGER, SIMPLEX, SYMMETRIC_MATRIX, fits
 
@@ -72,3 +75,14 @@ def position(context: MoveContext, number: int, count: int, what: str) -> int:
     if not 1 <= number <= count:
         raise RevError(f"{context.move.name} was given {what} {number}, but they go from 1 to {count}")
     return number - 1
+
+
+def normal_parameters(context: MoveContext, variable: Stochastic, distribution: Distribution) -> tuple[Any, ...]:
+    """The mean and standard deviation of a variable that has to be normal, or a dnIID of normals."""
+    while isinstance(distribution.family, Independent):
+        distribution = distribution.parameters[-1]
+    if not isinstance(distribution.family, Normal):
+        raise RevError(
+            f"{context.move.name} needs variables drawn from dnNormal without bounds, and {variable.describe()} is not"
+        )
+    return distribution.parameters
