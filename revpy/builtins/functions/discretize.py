@@ -14,7 +14,7 @@ from revpy.kernels.types import Quantile, Vector, apply
 from revpy.language.variables import check_size
 
 
-def _categories(count: Any) -> Shape:
+def category_shape(count: Any) -> Shape:
     check_size(fixed(count, "the number of categories"))
     return (count,)
 
@@ -39,7 +39,34 @@ def _gamma_categories(out: Vector, shape: float, rate: float, median: bool) -> N
 )
 def discretize_gamma(shape: Any, rate: Any, count: Any, median: Any) -> Any:
     """The means of equally probable slices of a gamma distribution, or their medians, scaled to keep its mean."""
-    return array_step(_categories(count), _gamma_categories, shape, rate, median)
+    return array_step(category_shape(count), _gamma_categories, shape, rate, median)
+
+
+def _uneven_gamma_categories(out: Vector, alpha: float, beta: float, shape: float, rate: float, median: bool) -> None:
+    count, start, below = out.size, 0.0, 0.0
+    for i in range(count):
+        end = beta_quantile(alpha, beta, (i + 1) / count)
+        if median:
+            out[i] = gamma_quantile(shape, (start + end) / 2)
+            below += out[i] * (end - start) / shape
+        else:
+            share = gamma_cdf(shape + 1, gamma_quantile(shape, end)) - below
+            # A slice too thin for a difference is as good as a point.
+            out[i] = shape * share / (end - start) if end - start > 1e-8 else gamma_quantile(shape, (start + end) / 2)
+            below += share
+        start = end
+    for i in range(count):
+        out[i] /= below * rate
+
+
+@guarded(
+    "fnDiscretizeGammaFromBetaQuantiles(alpha: RealPos, beta: RealPos, shape: RealPos, rate: RealPos, "
+    "numCats: Integer, median: Bool = FALSE) -> RealPos[]",
+    positive("alpha", "beta", "shape", "rate", "numCats"),
+)
+def discretize_gamma_unevenly(alpha: Any, beta: Any, shape: Any, rate: Any, count: Any, median: Any) -> Any:
+    """As fnDiscretizeGamma, but cut where the cumulative probability reaches the quantiles i / numCats of a beta."""
+    return array_step(category_shape(count), _uneven_gamma_categories, alpha, beta, shape, rate, median)
 
 
 def _beta_mean_below(alpha: float, beta: float, p: float) -> float:
@@ -66,10 +93,10 @@ def _beta_categories(out: Vector, alpha: float, beta: float, median: bool) -> No
 )
 def discretize_beta(alpha: Any, beta: Any, count: Any, median: Any) -> Any:
     """The means, or the medians, of equally probable slices of a beta distribution."""
-    return array_step(_categories(count), _beta_categories, alpha, beta, median)
+    return array_step(category_shape(count), _beta_categories, alpha, beta, median)
 
 
-def _middle_quantiles(out: Vector, quantile: Quantile) -> None:
+def middle_quantiles(out: Vector, quantile: Quantile) -> None:
     for i in range(out.size):
         out[i] = apply(quantile, (i + 0.5) / out.size)
 
@@ -86,4 +113,4 @@ def _vector_of_draws(base: Type, _: Type) -> Type:
 )
 def discretize(base: Distribution, count: Any) -> Any:
     """The medians of equally probable slices of a distribution. They are not scaled to keep its mean."""
-    return array_step(_categories(count), _middle_quantiles, base.bound("quantile"))
+    return array_step(category_shape(count), middle_quantiles, base.bound("quantile"))
