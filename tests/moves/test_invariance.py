@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from registries import declared_in_tests
 from rev import effective_size, read_trace, run
 from scipy import stats
 
@@ -115,6 +116,47 @@ EVERY_SUPPORT = Target(
     {**SHARES, "b": GAMMA_2_3, "u": stats.expon(scale=1 / 3), "p": stats.uniform(-1, 4), "e": stats.expon(2)}
     | {"v[2] - p": stats.norm()},
 )
+NORMALS = Target(
+    "m ~ dnNormal(0, 1)\nfor (i in 1:3) x[i] ~ dnNormal(m, i)\ny ~ dnNormal(x[1], 1)",
+    {"x[1]": stats.norm(0, 2**0.5), "x[3] - m": stats.norm(0, 3), "y - x[1]": stats.norm()},
+).helped("m", "y")
+
+
+def field(spacing, local):
+    """A Gaussian or horseshoe field, whose increments have variances in proportion to `spacing`."""
+    own = "l[i] ~ dnHalfCauchy(0, 1)" if local else "l[i] <- 1"
+    marginals = {"g": stats.halfcauchy()} | ({"l[1]": stats.halfcauchy(), "l[3]": stats.halfcauchy()} if local else {})
+    return Target(
+        f"g ~ dnHalfCauchy(0, 1)\nw <- {spacing}\n"
+        f"for (i in 1:3) {{\n{own}\nx[i] ~ dnNormal(0, 0.2 * g * l[i] * sqrt(w[i]))\n}}",
+        marginals | {f"x[{i}] / (0.2 * g * l[{i}] * sqrt(w[{i}]))": stats.norm() for i in (1, 3)},
+        ", ".join(f"mvIidPrior({name})" for name in ELEMENTS),
+    )
+
+
+EVEN, SECOND_ORDER, UNEVEN = [1, 1, 1], [0.5, 1, 1], [4, 1, 0.25]
+SWAPPED = Target(
+    "for (i in 1:3) {\nl[i] ~ dnGamma(i + 1, 1)\nx[i] ~ dnNormal(0, l[i])\n}",
+    {"l[1]": stats.gamma(2), "l[3]": stats.gamma(4), "x[2] / l[2]": stats.norm()},
+).helped(*ELEMENTS, "l[1]", "l[2]", "l[3]")
+
+COLUMNS = 'dnBinomial(0.25, 10), [dnUniform(0, 10), dnLognormal(0, 1)], ["time", "size"], [1, 2]'
+COUNT, TIMES, SIZES = "x.getNumberOfEvents()", 'x.getRealValues("time")', 'x.getRealPosValues("size")'
+EVENTS = Target(
+    f"x ~ dnMultiValueEvent({COLUMNS})",
+    {COUNT: stats.binom(10, 0.25), f"{TIMES}[1]": stats.uniform(0, 10), f"{SIZES}[2]": stats.lognorm(1)},
+)
+# The first of n + 1 sorted uniform times is Beta(1, n + 1).
+SORTED_EVENTS = Target(
+    f'x ~ dnAutocorrelatedEvent({COLUMNS}, ["NONE", "ACLN"], ["none", "time"], [0, 0.5], sort="time")',
+    {
+        COUNT: stats.binom(10, 0.25),
+        f"(1 - {TIMES}[1] / 10) ^ ({COUNT} + 1)": stats.uniform(),
+        f"ln({SIZES}[2] / {SIZES}[1]) / {TIMES}[1]": stats.norm(0, 0.5),
+    },
+    'mvMultiValueEventSlide(x, "time", 5), mvMultiValueEventScale(x, "size", 3, weight=3)',
+)
+WITH_BIRTHS = EVENTS._replace(helpers="mvMultiValueEventBirthDeath(x)")
 
 
 class Case(NamedTuple):
@@ -176,7 +218,7 @@ TABLE = {
     ),
     "mvElementSwapSimplex": symmetric(("x", SIMPLEX.helped("x"))),
     "mvCorrelationMatrixRandomWalk": symmetric(("x", LKJ), ("x", PARTIAL)),
-    "mvCorrelationMatrixSingleElementBeta": with_ratio(("x, tune=FALSE", LKJ), ("x, tune=FALSE", PARTIAL)),
+    "mvCorrelationMatrixSingleElementBeta": with_ratio(("x, 3, FALSE", LKJ), ("x, 3, FALSE", PARTIAL)),
     "mvCorrelationMatrixSpecificElementBeta": with_ratio(("x, 2, 1, tune=FALSE", LKJ.helped("x"))),
     "mvCorrelationMatrixElementSwap": symmetric(("x", LKJ.helped("x")), ("x", PARTIAL.helped("x"))),
     "mvSymmetricMatrixElementSlide": symmetric(("x", WISHART)),
@@ -189,7 +231,7 @@ TABLE = {
     "mvVectorSlide": symmetric(("x", GAMMAS.helped(*ELEMENTS)), ("x, [1, 3]", IID.helped("x")), ("x", JUMPS)),
     "mvVectorScale": with_ratio(("x", GAMMAS.helped(*ELEMENTS)), ("x", IID.helped("x")), ("x", JUMPS)),
     "mvVectorSlideRecenter": symmetric(("x, m", GROUPS)),
-    "mvShrinkExpand": with_ratio(("x, sd=s", GROUPS), ("x", GAMMAS.helped(*ELEMENTS)), ("x", JUMPS)),
+    "mvShrinkExpand": with_ratio(("x, sd=s", GROUPS), ("x", GAMMAS.helped(*ELEMENTS)), ("x, weight=3", JUMPS)),
     "mvShrinkExpandScale": with_ratio(("x, s", RATES), ("x", IID.helped("x"))),
     "mvUpDownSlide": symmetric(("", GAMMAS.helped(*ELEMENTS), UP_DOWN), ("", GROUPS, ("x, TRUE", "m, TRUE"))),
     "mvUpDownSlideBactrian": symmetric(("", JUMPS, UP_DOWN)),
@@ -200,6 +242,29 @@ TABLE = {
         (f"{EARLY}, weight=4", EVERY_SUPPORT, ("x", "b", "u", "p", "e", "v")),
         (EARLY, JUMPS, ("x",)),
         (EARLY, JUMPING_SIMPLEX, ("x",)),
+    ),
+    "mvEllipticalSliceSamplingSimple": symmetric(
+        ("x", NORMALS),
+        ("x, window=1, tune=FALSE", NORMALS),
+        ("x", Target("x ~ dnIID(2, dnNormal(1, 2))", {"x[2]": stats.norm(1, 2)})),
+    ),
+    "mvGMRFHyperpriorGibbs": with_ratio(
+        ("g, x, 0.2", field(EVEN, False)), ("g, x, 0.2, order=2", field(SECOND_ORDER, False))
+    ),
+    "mvGMRFUnevenGridHyperpriorGibbs": with_ratio(("g, x, w, 0.2", field(UNEVEN, False))),
+    "mvHSRFHyperpriorsGibbs": with_ratio(
+        ("g, l, x, 0.2", field(EVEN, True)), ("g, l, x, 0.2, 0.5, order=2", field(SECOND_ORDER, True))
+    ),
+    "mvHSRFUnevenGridHyperpriorsGibbs": with_ratio(("g, l, x, w, 0.2", field(UNEVEN, True))),
+    "mvHSRFIntervalSwap": symmetric(("x, l", SWAPPED)),
+    "mvMultiValueEventBirthDeath": with_ratio(
+        ("x", EVENTS._replace(helpers=SORTED_EVENTS.helpers)), ("x", SORTED_EVENTS), ("x, ac=TRUE", SORTED_EVENTS)
+    ),
+    "mvMultiValueEventSlide": symmetric(
+        ('x, "time"', WITH_BIRTHS._replace(marginals={f"{TIMES}[1]": stats.uniform(0, 10)}))
+    ),
+    "mvMultiValueEventScale": with_ratio(
+        ('x, "size"', WITH_BIRTHS._replace(marginals={f"{SIZES}[2]": stats.lognorm(1)}))
     ),
 }
 CASES = [pytest.param(name, case, id=f"{name}-{i}") for name, row in TABLE.items() for i, case in enumerate(row.cases)]
@@ -251,7 +316,7 @@ def worst_error(draws, marginals):
 
 def test_every_move_has_a_row():
     load_library()
-    assert sorted(TABLE) == sorted(MOVE_NAMES)
+    assert set(MOVE_NAMES) - declared_in_tests("MOVES_TESTED") == set(TABLE)
 
 
 @pytest.mark.parametrize(("name", "case"), CASES)

@@ -69,8 +69,7 @@ class KernelFamily(Family):
 
     def log_density(self, state: Any, *parameters: Any) -> Any:
         self.state_of(state, *parameters)
-        density, operands, _ = self.staged_density(*parameters)
-        return scalar_step(density, state, *operands)
+        return scalar_step(type(self).density, state, *self.staged_density(*parameters).operands)
 
     def draw(self, rng: Rng, *parameters: Any) -> Any:
         return self.draws(1, rng, parameters)[0]
@@ -229,6 +228,7 @@ class _Forms:
     def through_kernel(self, role: str) -> Callable[..., Any]:
         def function(first: Any, *parameters: Any) -> Any:
             kernel, operands, _ = self.construct(*parameters).bound(role)
+            assert callable(kernel)
             return scalar_step(kernel, first, *operands)
 
         return function

@@ -149,12 +149,12 @@ class Wishart(_Covariances):
 
     @staticmethod
     def constant(df: float, kappa: float, work: Matrix) -> float:
-        dim = work.shape[0]
+        dim = len(work)
         return -_log_wishart_integral(df, dim) - df * dim * log(kappa) / 2
 
     @staticmethod
     def density(x: Matrix, constant: float, df: float, kappa: float, work: Matrix) -> float:
-        dim, log_determinant, trace = x.shape[0], cholesky(work, x), 0.0
+        dim, log_determinant, trace = len(x), cholesky(work, x), 0.0
         if math.isnan(log_determinant) or not is_symmetric(x):
             return -math.inf
         for i in range(dim):
@@ -213,7 +213,7 @@ class InverseWishart(_Covariances):
 
     @staticmethod
     def density(x: Matrix, constant: float, df: float, lower: Matrix, work: Matrix, rows: Matrix) -> float:
-        dim, log_determinant, trace = x.shape[0], cholesky(work, x), 0.0
+        dim, log_determinant, trace = len(x), cholesky(work, x), 0.0
         if math.isnan(log_determinant) or not is_symmetric(x):
             return -math.inf
         column = rows[0]
