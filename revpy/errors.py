@@ -46,6 +46,13 @@ class RevError(Exception):
             self.callers.append(position)
         return self
 
+    def __str__(self) -> str:
+        return self.report() if self.position else self.message
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback."""
+        return [self.report()]
+
     def report(self) -> str:
         if self.position is None:
             return f"error: {self.message}"

@@ -1,34 +1,53 @@
 """A workspace with all the builtins, and the ways to feed it Rev code."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from revpy.builtins import load_library
+from revpy.builtins.help.entries import Entry
 from revpy.errors import RevError, Source
+from revpy.exchange import call, to_python, to_rev
 from revpy.formats.text import read_text
-from revpy.graph.nodes import Node
-from revpy.graph.types import caster, type_of
-from revpy.language.interpreter import Interpreter
-from revpy.language.parser import IncompleteInput, parse
-from revpy.language.variables import Place
+from revpy.language.interpreter import Interpreter, Quit
+from revpy.language.parser import is_incomplete
+from revpy.language.variables import Place, snapshot
 
 
 class Session:
+    """`session[name]` reads and writes variables; vectors and matrices of numbers are NumPy arrays."""
+
     def __init__(self, seed: int | None = None, arguments: Sequence[str] = ()) -> None:
         self.interpreter = Interpreter(load_library(), seed)
         self["args"] = _typed(arguments)
+        self.interpreter.workspace["args"].frozen = True
 
     def __getitem__(self, name: str) -> Any:
-        return self.interpreter.workspace[name].value
+        return to_python(self.interpreter.workspace[name], self.interpreter)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.interpreter.workspace
 
     def __setitem__(self, name: str, value: Any) -> None:
-        type_ = type_of(value)
-        cast = caster(type_)
-        Place(self.interpreter.workspace, name).store(Node(cast(value) if cast else value, type_), frozen=True)
+        """As `name <- value`: what depends on the variable follows the new value."""
+        Place(self.interpreter.workspace, name).store(snapshot(to_rev(value)), frozen=False)
+
+    def function(self, name: str) -> Callable[..., Any]:
+        """A builtin, or a function that a script defined, to call from Python."""
+        overloads = self.interpreter.function_named(name, None)
+
+        def function(*given: Any, **labelled: Any) -> Any:
+            return call(self.interpreter, overloads, given, labelled)
+
+        function.__name__ = function.__qualname__ = name
+        function.__doc__ = "\n\n".join(Entry.of(overload).page() for overload in overloads.functions)
+        return function
 
     def run(self, text: str, name: str = "<text>", keep_going: bool = False) -> None:
-        self.interpreter.run(Source(name, text), keep_going)
+        """Run Rev text, up to a call of q(). A mistake raises a RevError, unless `keep_going` has it reported."""
+        with suppress(Quit):
+            self.interpreter.run(Source(name, text), keep_going)
 
     def run_file(self, path: str | Path, keep_going: bool = False) -> None:
         self.run(read_text(path), str(path), keep_going)
@@ -39,7 +58,7 @@ class Session:
         for line in lines:
             pending += line
             source = Source(name, pending, number)
-            if not _is_incomplete(source):
+            if not is_incomplete(source):
                 self._run_reporting(source)
                 pending, number = "", number + pending.count("\n")
         self._run_reporting(Source(name, pending, number))
@@ -49,14 +68,6 @@ class Session:
             self.interpreter.run(source)
         except RevError as error:
             self.interpreter.notify(error.report())
-
-
-def _is_incomplete(source: Source) -> bool:
-    try:
-        parse(source)
-    except RevError as error:
-        return isinstance(error, IncompleteInput)
-    return False
 
 
 def _typed(words: Sequence[str]) -> list[Any]:

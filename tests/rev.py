@@ -15,9 +15,16 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the reference data in ../shared")
 
 
+class RawSession(Session):
+    """Exchanges values in the interpreter's own forms: vectors are lists, and trees are Trees."""
+
+    def __getitem__(self, name):
+        return self.interpreter.workspace[name].value
+
+
 def run(script, seed=1, check=False, **variables):
     """Run Rev text and return the session. With `check`, every proposal is compared with a fresh evaluation."""
-    session = Session(seed)
+    session = RawSession(seed)
     session.interpreter.options.update(debug=True, debugMCMC=int(check))
     for name, value in variables.items():
         session[name] = value

@@ -175,11 +175,6 @@ class Analysis:
         if any(chain.control[loop.STOP] for chain in self.chains):
             raise KeyboardInterrupt(f"Stopped after generation {min(chain.generation for chain in self.chains)}.")
 
-    def numerical_failures(self) -> list[tuple[BuiltMove, int]]:
-        """The moves whose proposals failed numerically in the last call of `sample`, and how often."""
-        counts = sum(chain.counts[:, loop.FAILED] for chain in self.chains)
-        return [(built, int(count)) for built, count in zip(self.moves, np.asarray(counts)) if count]
-
 
 def _run_chain(chain: Chain, end: int, sinks: list[Sink], logs_start: bool) -> None:
     def turn(last_generation: int) -> None:

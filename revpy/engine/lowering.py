@@ -95,12 +95,18 @@ class Lowering:
         if self.model.copy_of(original) is None:
             for node in ancestors([original], stop=lambda known: self.model.copy_of(known) is not None):
                 if isinstance(node, Stochastic):
-                    raise RevError(
-                        f"{node.describe()} is not part of the model. Was it made after model(), "
-                        "or cut off by an assignment with <- or = that should use := ?"
-                    )
+                    raise RevError(f"{node.describe()} is not part of the model{self._why_outside(node)}")
             self.model.adopt([original])
         return self.model.copy_of(original) or original
+
+    def _why_outside(self, original: Node) -> str:
+        for cut in dict.fromkeys(node.cut for node in self.model.nodes):
+            if cut and original in ancestors(cut.sources):
+                return (
+                    f": the assignment to '{cut.name}' at {cut.position} stored its value and so cut it off; "
+                    f"use := there in place of {cut.operator}"
+                )
+        return ": it was made after model(), or nothing in the model depends on it"
 
     def operand(self, node: Node) -> Any:
         """The operand of one of the model's nodes."""

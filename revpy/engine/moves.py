@@ -99,7 +99,11 @@ class MoveContext:
 
     def _free(self, node: Stochastic) -> Stochastic:
         if node.clamped:
-            raise RevError(f"{self.move.name} cannot change {node.describe()}: it is clamped to an observed value")
+            where = f" at {node.clamped_at}" if node.clamped_at else ""
+            raise RevError(
+                f"{self.move.name} cannot change {node.describe()}: it was clamped{where}, and an observed value "
+                "cannot move; remove the move, or use setValue() if the value is only a start"
+            )
         return node
 
     def state(self, variable: Stochastic) -> Any:

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import TextIO
 
 from revpy.errors import RevError, did_you_mean
+from revpy.formats.rehearsal import Rehearsal
 
 
 @contextmanager
 def reading(path: str | Path) -> Iterator[TextIO]:
     """A UTF-8 file, without its byte-order mark and with \\n for every kind of line end."""
-    file = _located(path)
+    file = path_to_read(path)
     try:
         with file.open(encoding="utf-8-sig") as stream:
             yield stream
     except FileNotFoundError:
         neighbours = [str(file.with_name(other.name)) for other in file.parent.glob("*")]
-        message = f"there is no file '{path}' (looked for {file.absolute()})"
+        message = f"there is no file '{path}' (looked for {file.absolute()}; the working folder is {Path.cwd()})"
         raise RevError(message + did_you_mean(str(file), neighbours)) from None
     except UnicodeDecodeError:
         with file.open(encoding="utf-8", errors="replace") as stream:
@@ -25,6 +26,16 @@ def reading(path: str | Path) -> Iterator[TextIO]:
         raise RevError(f"{path}, line {line}: the file is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise RevError(f"cannot read '{path}': {error.strerror}") from None
+
+
+def path_to_read(path: str | Path) -> Path:
+    file = _located(path)
+    return Rehearsal.current.to_read(file) if Rehearsal.current else file
+
+
+def path_to_write(path: str | Path) -> Path:
+    file = _located(path)
+    return Rehearsal.current.to_write(file) if Rehearsal.current else file
 
 
 def read_text(path: str | Path) -> str:
@@ -41,7 +52,7 @@ def files_at(path: str) -> list[str]:
 
 def open_for_writing(path: str | Path, append: bool = False) -> TextIO:
     """Open a file for UTF-8 text, making its folders if need be."""
-    file = _located(path)
+    file = path_to_write(path)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         return file.open("a" if append else "w", encoding="utf-8", newline="\n")

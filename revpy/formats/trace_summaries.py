@@ -22,19 +22,28 @@ def read_traces_after(
     return [trace.with_burnin(burnin, path) for trace in read_traces(path, separator, thinning, warn)]
 
 
-def summary_table(files: Sequence[Sequence[Trace]]) -> str:
-    """A row for each quantity, over the runs in all the files."""
+def _matched(files: Sequence[Sequence[Trace]]) -> list[tuple[str, list[Trace]]]:
+    """Each quantity, with its trace in every file."""
     quantities = [_quantities(traces) for traces in files]
     if not (quantities and quantities[0]):
         raise RevError("there are no traces to summarize")
     everything = dict.fromkeys(key for found in quantities for key in found)
     if odd := [key[0] for key in everything if any(key not in found for found in quantities)]:
         raise RevError(f"runs of one analysis have the same columns, but only some of these have {listing(odd)}")
+    return [(key[0], [found[key] for found in quantities]) for key in everything]
+
+
+def pooled_runs(files: Sequence[Sequence[Trace]]) -> list[tuple[str, list[Samples]]]:
+    """Each quantity, with its samples after the burn-in in every run of every file."""
+    return [(name, [run for trace in traces for run in trace.kept_runs]) for name, traces in _matched(files)]
+
+
+def summary_table(files: Sequence[Sequence[Trace]]) -> str:
+    """A row for each quantity, over the runs in all the files."""
     rows, sizes = [_HEADER], set()
-    for key in everything:
-        runs: list[Samples] = [run for found in quantities for run in found[key].kept_runs]
-        rows.append([key[0], *_cells(summarize(runs))])
-        sizes.add((sum(map(len, runs)), len(runs), sum(found[key].burnin for found in quantities)))
+    for (name, runs), (_, traces) in zip(pooled_runs(files), _matched(files)):
+        rows.append([name, *_cells(summarize(runs))])
+        sizes.add((sum(map(len, runs)), len(runs), sum(trace.burnin for trace in traces)))
     widths = [max(map(len, column)) for column in zip(*rows)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
     if len(sizes) == 1:

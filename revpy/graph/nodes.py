@@ -8,7 +8,7 @@ Assigning to a variable changes its node in place (`become`), which reconnects e
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from revpy.errors import Position, RevError
 from revpy.graph.distribution import Distribution
@@ -33,6 +33,15 @@ class Operation(Protocol):
         """The operation and its result type, after a parent was replaced."""
 
 
+class Cut(NamedTuple):
+    """An assignment that stored the value of random nodes, and so cut the variable off from them."""
+
+    name: str
+    operator: str
+    position: Position
+    sources: tuple["Node", ...]
+
+
 class Node:
     """A constant, and the base of the other kinds.
 
@@ -45,6 +54,8 @@ class Node:
     random = False  # is stochastic, or depends on a node that is
     frozen = False  # was assigned with `=`, and so enters a model as a fixed value
     dirty = False
+    cut: Cut | None = None
+    passes = 1  # how often in a row one statement has defined it
     _children: Sequence["weakref.ref[Node]"] = ()
 
     def __init__(self, value: Any, type_: Type) -> None:
@@ -257,6 +268,7 @@ class Stochastic(Computed):
 
     random = True
     clamped = False
+    clamped_at: Position | None = None
     chosen = False  # the script set the value, so a run starts from it
     state: Any
 
@@ -272,15 +284,14 @@ class Stochastic(Computed):
         return distribution
 
     def redraw(self, rng: Rng) -> None:
-        self.chosen = False
-        self._set_state(self.distribution.draw(rng))
+        self.restore(self.distribution.draw(rng), False)
 
     def set_value(self, value: Any) -> None:
-        self._set_state(self.distribution.state_of(value))
-        self.chosen = True
+        self.restore(self.distribution.state_of(value), True)
 
-    def _set_state(self, state: Any) -> None:
-        self.state, self.dirty = state, True
+    def restore(self, state: Any, chosen: bool) -> None:
+        """Take a state that is known to suit the distribution."""
+        self.state, self.chosen, self.dirty = state, chosen, True
         self._touch_children()
 
     def log_density(self) -> float:

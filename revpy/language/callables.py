@@ -47,6 +47,8 @@ class Binding:
 class Builtin(Function):
     """A function written in Python. It gets its arguments by position, those of `...` as one list."""
 
+    module = ""  # where it is declared
+
     def __init__(
         self,
         declaration: str,
@@ -177,7 +179,7 @@ class BuiltinBinding(Binding):
 
     def connect(self, nodes: Sequence[Node], scope: Scope) -> Node:
         result = self.call(nodes, scope)
-        if self.builtin.pure and any(node.name or node.parents for node in nodes):
+        if self.builtin.pure and any(node.name or node.parents or node.cut for node in nodes):
             return Deterministic(self, nodes, result.value, result.type)
         return result
 

@@ -138,8 +138,9 @@ class _Rewrite:
             return None
         lines = ["def run(scope):"]
         if call.name.isidentifier():  # a script may define it anew
+            current = f"{name(formula.interpreter.functions)}.get({name(call.name)})"
             lines += [
-                f" if {name(formula.interpreter.functions)}.get({name(call.name)}) is not {name(formula._overloads(call))}:",
+                f" if {current} is not {name(formula._overloads(call))}:",
                 f"  return {name(formula._general)}(scope)",
             ]
             result = f"{name(formula.interpreter)}.position = {name(call.position)}; return {result}"

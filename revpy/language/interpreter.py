@@ -35,6 +35,7 @@ class Interpreter:
         self.functions: dict[str, Overloads] = {}
         self.options = Options()
         self.position: Position | None = None  # of the call being made
+        self.warnings = 0
         self.set_seed(seed)
 
     def set_seed(self, seed: int | None) -> None:
@@ -61,7 +62,12 @@ class Interpreter:
         print(text, file=sys.stderr, flush=True)
 
     def warn(self, message: str, position: Position | None = None) -> None:
+        self.warnings += 1
         self.notify(f"{position}: warning: {message}\n{position.excerpt()}" if position else f"warning: {message}")
+
+    def advise(self, warnings: Iterable[tuple[str, Position | None]]) -> None:
+        for message, position in warnings:
+            self.warn(message, position)
 
     def run(self, source: Source, keep_going: bool = False) -> None:
         """Parse all of the text, then run it. With `keep_going`, a failed statement is reported and skipped."""
@@ -90,7 +96,7 @@ class Interpreter:
         def types(other: Function) -> list[Any]:
             return [parameter.types for parameter in other.signature.parameters]
 
-        existing = self._find(function.name)
+        existing = self.find_function(function.name)
         others = [other for other in existing.functions if types(other) != types(function)] if existing else []
         self.functions[function.name] = Overloads(function.name, [function, *others])
 
@@ -98,8 +104,8 @@ class Interpreter:
         self.functions.clear()
         self.__dict__.pop("_standard_library", None)
 
-    def function_named(self, name: str, position: Position) -> Overloads:
-        overloads = self._find(name)
+    def function_named(self, name: str, position: Position | None) -> Overloads:
+        overloads = self.find_function(name)
         if overloads is None:
             raise RevError(f"there is no function '{name}'{did_you_mean(name, self.function_names())}", position)
         return overloads
@@ -107,7 +113,7 @@ class Interpreter:
     def function_names(self) -> Iterable[str]:
         return {*self.functions, *self.library.functions, *self._standard_library}
 
-    def _find(self, name: str) -> Overloads | None:
+    def find_function(self, name: str) -> Overloads | None:
         if name not in self.functions:
             if name in self.library.functions:
                 self.functions[name] = Overloads(name, self.library.functions[name])

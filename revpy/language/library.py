@@ -1,10 +1,11 @@
 """The tables of builtins that an interpreter starts with."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
 from revpy.errors import Position, RevError, did_you_mean
-from revpy.graph.nodes import Node
+from revpy.graph.nodes import Collection, Node, Stochastic
 from revpy.graph.types import Type
 from revpy.language.callables import Builtin, Overloads
 from revpy.language.signature import declared_names
@@ -34,6 +35,12 @@ class Methods:
     def names(self, type_: Type) -> list[str]:
         return sorted({name for table in self._tables(type_) for name in table})
 
+    def available(self, type_: Type, receiver: Node | None) -> list[Builtin]:
+        """Those of a type, without the methods of stochastic variables if the receiver is known not to be one."""
+        found = dict.fromkeys(b for table in self._tables(type_) for builtins in table.values() for b in builtins)
+        is_plain = receiver is not None and not isinstance(receiver, Stochastic)
+        return [b for b in found if not (is_plain and b.signature.parameters[0].marker == "stochastic")]
+
     def find(self, receiver: Node, name: str, position: Position) -> Overloads:
         type_ = receiver.type
         if (type_, name) not in self._found:
@@ -47,7 +54,9 @@ class Methods:
         type_, variable = receiver.type, receiver.name or "x"
         message = f"{receiver.describe() if receiver.name else 'this'} is a {type_}, which has no method '{name}'"
         if type_.element and name in self.names(type_.element):
-            return f"{message}; it is a vector, so choose an element first: {variable}[1].{name}()"
+            items = receiver.elements if isinstance(receiver, Collection) else receiver.value
+            what = "a vector of one element" if isinstance(items, list) and len(items) == 1 else "a vector"
+            return f"{message}; it is {what}, so choose an element first: {variable}[1].{name}()"
         return message + did_you_mean(name, self.names(type_))
 
 
@@ -61,8 +70,17 @@ class Library:
     def add(self, builtin: Builtin) -> None:
         receivers, names = declared_names(builtin.declaration)
         self.builtins.append(builtin)
+        builtin.module = _declaring_module()
         for name in names:
             for receiver in receivers:
                 self.methods.add(receiver, name, builtin)
             if not receivers:
                 self.functions.setdefault(name, []).append(builtin)
+
+
+def _declaring_module() -> str:
+    """The one being imported. A builtin's function is often a closure from a declaring helper, and cannot tell."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return str(frame.f_globals["__name__"])

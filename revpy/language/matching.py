@@ -1,10 +1,11 @@
 """Match a call's arguments to a function's parameters."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from revpy.errors import did_you_mean
-from revpy.graph.types import INTEGER, REAL, REAL_POS, VOID, Type, distance, fits, scalar_type
+from revpy.graph.types import BOOL, INTEGER, REAL, REAL_POS, VOID, Type, distance, fits, scalar_type
 from revpy.language.signature import ELLIPSIS, REQUIRED, Parameter
 
 _COST_BY_VALUE = 30
@@ -33,7 +34,7 @@ class Mismatch(Exception):
 def match(parameters: Sequence[Parameter], arguments: Sequence[Argument], skipping: bool) -> Match:
     """Exact labels match first, then unique prefixes; unlabelled arguments fill what is left, in order.
 
-    With `skipping`, an unlabelled argument passes over parameters that its type does not fit.
+    With `skipping`, an unlabelled argument passes over parameters that take another kind of value.
     """
     taken: list[list[int]] = [[] for _ in parameters]
     targets = [VOID] * len(arguments)
@@ -52,11 +53,12 @@ def match(parameters: Sequence[Parameter], arguments: Sequence[Argument], skippi
             free = [_labelled(parameters, taken, argument.label, len(costs))]
         if not free:
             raise Mismatch(f"takes at most {len(parameters)} arguments, but got {len(arguments)}", -1)
-        for place in free if skipping else free[:1]:
-            if fit := _fit(argument, parameters[place]):
+        for place in free:
+            fit = _fit(argument, parameters[place])
+            if fit or not skipping or _is_meant_for(argument, parameters[place]):
                 break
-        else:
-            raise Mismatch("", len(costs), index, parameters[free[0]])
+        if not fit:
+            raise Mismatch("", len(costs), index, parameters[place if place != free[-1] else free[0]])
         taken[place].append(index)
         costs.append(fit[0])
         targets[index] = fit[1]
@@ -64,6 +66,15 @@ def match(parameters: Sequence[Parameter], arguments: Sequence[Argument], skippi
         if not indices and parameter.default is REQUIRED and parameter.label != ELLIPSIS:
             raise Mismatch(f"needs the argument '{parameter.label}' ({parameter.type_text})", len(costs))
     return Match(tuple(map(tuple, taken)), tuple(targets), sum(costs))
+
+
+def _is_meant_for(argument: Argument, parameter: Parameter) -> bool:
+    """A number out of range is a mistake: in dnNormal(0, -1), the -1 must not pass over `sd` to become `min`."""
+
+    def is_numeric(type_: Type) -> bool:
+        return scalar_type(type_) is not BOOL and fits(scalar_type(type_), REAL)
+
+    return is_numeric(argument.type) and any(map(is_numeric, parameter.types))
 
 
 def _labelled(parameters: Sequence[Parameter], taken: list[list[int]], label: str, progress: int) -> int:
@@ -77,10 +88,18 @@ def _labelled(parameters: Sequence[Parameter], taken: list[list[int]], label: st
     if not places:
         known = [name for parameter in parameters for name in parameter.labels if name not in (ELLIPSIS, "self")]
         listing = f" (it has {', '.join(known)})" if known else ""
-        raise Mismatch(f"has no argument '{label}'{listing}{did_you_mean(label, known)}", progress)
+        raise Mismatch(f"has no argument '{label}'{listing}{_likely_label(label, known)}", progress)
     if taken[places[0]]:
         raise Mismatch(f"got the argument '{parameters[places[0]].label}' twice", progress)
     return places[0]
+
+
+def _likely_label(label: str, known: Sequence[str]) -> str:
+    """A near miss, or else the one label that abbreviates this one, as `sd` does `stdev`."""
+    short = [
+        name for name in known if len(name) > 1 and re.match(".*".join(map(re.escape, name)), label, re.IGNORECASE)
+    ]
+    return did_you_mean(label, known) or (f"; did you mean '{short[0]}'?" if len(short) == 1 else "")
 
 
 def _fit(argument: Argument, parameter: Parameter) -> tuple[float, Type] | None:

@@ -53,6 +53,9 @@ class _Builder(Transformer[Token, Any]):
     def jump(self, word: Token) -> syntax.Jump:
         return syntax.Jump(self.at(word), str(word))
 
+    def help(self, mark: Token, *names: Token) -> syntax.Call:
+        return syntax.Call(self.at(mark), "help", (syntax.Literal(self.at(mark), ".".join(names)),), (None,))
+
     def declared(self, *tokens: Token) -> syntax.Formal:
         *qualifiers, name = tokens
         if name == "[":
@@ -154,6 +157,15 @@ def parse(source: Source) -> tuple[Statement, ...]:
     except UnexpectedToken as error:
         raise _bad_token(error) from None
     return tuple(statements)
+
+
+def is_incomplete(source: Source) -> bool:
+    """Whether more text could make this a whole statement."""
+    try:
+        parse(source)
+    except RevError as error:
+        return isinstance(error, IncompleteInput)
+    return False
 
 
 def _bad_character(character: str, position: Position) -> RevError:

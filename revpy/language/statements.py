@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from revpy.errors import Position, RevError, located
-from revpy.graph.nodes import Collection, Node, Stochastic
+from revpy.graph.nodes import Collection, Cut, Node, Stochastic
 from revpy.graph.types import BOOL, INTEGER, NATURAL, VOID, Type, fits, is_number, scalar_type
 from revpy.kernels.operands import Slot, Untraceable
 from revpy.language import syntax
@@ -166,25 +166,46 @@ class StatementCompiler:
             return self._reference(statement, place)
         if operator in ("=", "<-") and isinstance(target, syntax.Variable):
             return self._overwrite(statement, target.name, place)
-        definition = {"~": self._stochastic, ":=": self._deterministic}.get(operator, self._constant)(statement.value)
+        if operator in ("=", "<-"):
+            constant, note = self._constant(statement.value), _origin_noter(statement)
+
+            def run(scope: Scope) -> None:
+                node, target = constant(scope), place(scope)
+                note(stored := target.store(node, frozen), scope)
+                if stored.cut and isinstance(target.container, Collection):
+                    target.container.cut = stored.cut
+
+            return run
+        return self._connect(statement, place)
+
+    def _connect(self, statement: syntax.Assignment, place: Callable[[Scope], Place]) -> Execute:
+        """`x ~ distribution` and `x := expression`."""
+        definition = (self._stochastic if statement.operator == "~" else self._deterministic)(statement.value)
+        position, in_loop = statement.position, self._loop_depth > 0
 
         def run(scope: Scope) -> None:
-            node = definition(scope)
-            place(scope).store(node, frozen).position = statement.position
+            node, target = definition(scope), place(scope)
+            if in_loop and (old := target.find()) and old.position is position:
+                node.passes = old.__dict__.get("passes", 0) + 1
+            elif in_loop:
+                node.passes = 1
+            target.store(node, False).position = position
 
         return run
 
     def _overwrite(self, statement: syntax.Assignment, name: str, place: Callable[[Scope], Place]) -> Execute:
         """`x <- value` and `x = value`, with a shortcut for a constant that is assigned again."""
         evaluate, copy = self.expressions.compile(statement.value), self._copier(statement.value)
-        frozen = statement.operator == "="
+        frozen, position, note = statement.operator == "=", statement.position, _origin_noter(statement)
 
         def run(scope: Scope) -> None:
             node, existing = evaluate(scope), scope.get(name)
             if existing is not None and existing.frozen is frozen and is_plain(node.type):
                 existing.assign(node.value, node.type)
+                if existing.position is not position:
+                    note(existing, scope)
             else:
-                place(scope).store(copy(node, scope), frozen).position = statement.position
+                note(place(scope).store(copy(node, scope), frozen), scope)
 
         return run
 
@@ -239,6 +260,24 @@ class StatementCompiler:
             target.container[target.key] = node
 
         return run
+
+
+def _origin_noter(statement: syntax.Assignment) -> Callable[[Node, Scope], None]:
+    """What records where a constant was assigned and which random variables it froze, for later messages."""
+    names = [part.name for part in syntax.walk(statement.value) if isinstance(part, syntax.Variable)]
+
+    def note(constant: Node, scope: Scope) -> None:
+        constant.position, cut = statement.position, None
+        for name in names:
+            if (node := scope.get(name)) is not None:
+                if node.random and not constant.random:
+                    sources = (*cut.sources, node) if cut and cut.position is statement.position else (node,)
+                    cut = Cut(constant.name, statement.operator, statement.position, sources)
+                cut = cut or node.cut
+        if cut or constant.cut:
+            constant.cut = cut
+
+    return note
 
 
 @cache

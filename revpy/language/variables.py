@@ -68,7 +68,10 @@ def snapshot(node: Node) -> Node:
             return Collection(map(snapshot, node.complete()))
         if isinstance(node, Deterministic):
             return Deterministic(node.operation, node.parents, node.value, node.type)
-    return Node(node.value, node.type)
+    copy = Node(node.value, node.type)
+    if node.cut:
+        copy.cut = node.cut
+    return copy
 
 
 def present_type(node: Node) -> Type:

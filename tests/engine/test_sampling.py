@@ -173,9 +173,9 @@ def test_impossible_starting_values_are_drawn_again():
     [
         (
             "u ~ dnUniform(0, 1); y ~ dnUniform(0, u); y.clamp(3); x <-& u",
-            "'y' = 3 had log density -inf under dnUniform",
+            "'y' = 3 is impossible under dnUniform",
         ),
-        ("x ~ dnNormal(0, 1); x.clamp(3)", "it is clamped"),
+        ("x ~ dnNormal(0, 1); x.clamp(3)", "it was clamped"),
         ("x ~ dnNormal(0, 1); r = exp(x); y ~ dnNormal(r, 1); m = model(y)", "'x' is not part of the model"),
         ("x ~ dnNormal(0, 1); y ~ dnNormal(x, 1); m = model(x); y.clamp(1)", "call model() again"),
     ],

@@ -85,3 +85,8 @@ def test_an_error_in_a_rewritten_formula_keeps_its_place():
     with pytest.raises(RevError) as caught:
         run("for (i in 1:200) {\n  x <- Probability(i / 100)\n}")
     assert str(caught.value.position) == "<text>:2:8"
+
+
+@pytest.mark.parametrize("call", ["dnNormal(0, -1)", "rnormal(1, 0, -1)", "dnNormal(0, s)"])
+def test_a_number_out_of_range_does_not_slip_into_a_later_parameter(call):
+    assert "needs a RealPos for the argument 'sd'" in error(f"s ~ dnNormal(1, 1); {call}")

@@ -7,7 +7,8 @@ from typing import Any
 
 from revpy.builtins.registry import procedure
 from revpy.errors import RevError, Source
-from revpy.formats.text import open_for_writing, read_text
+from revpy.formats.rehearsal import Rehearsal
+from revpy.formats.text import open_for_writing, path_to_read, read_text
 from revpy.language.display import printed
 from revpy.language.interpreter import Interpreter
 
@@ -36,7 +37,7 @@ def source(interpreter: Interpreter, file: str, echo: bool, keep_going: bool) ->
 @procedure("fileExists(file: String) -> Bool")
 def file_exists(_: Interpreter, file: str) -> bool:
     """Whether there is a file or folder at this path."""
-    return bool(file) and Path(file).expanduser().exists()
+    return bool(file) and path_to_read(file).exists()
 
 
 @procedure(
@@ -72,5 +73,7 @@ def set_working_folder(_: Interpreter, folder: str) -> None:
 def system(interpreter: Interpreter, command: str) -> None:
     """Run a shell command. If it fails there is a warning, and the script goes on."""
     print(end="", flush=True)
-    if status := subprocess.run(command, shell=True, check=False).returncode:
+    if Rehearsal.current:
+        interpreter.notify(f"Skipped the shell command: {command}")
+    elif status := subprocess.run(command, shell=True, check=False).returncode:
         interpreter.warn(f"the command ended with status {status}", interpreter.position)

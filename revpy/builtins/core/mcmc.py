@@ -1,14 +1,17 @@
 """mcmc() and its methods."""
 
+from pathlib import Path
 from typing import Any
 
+from revpy.builtins.core.diagnoses import about_analysis, about_run, starting_densities
 from revpy.builtins.core.models import show_value
 from revpy.builtins.registry import procedure
 from revpy.engine import loop
 from revpy.engine.analysis import Analysis, BuiltMove, Settings
 from revpy.engine.monitors import Monitor
-from revpy.engine.moves import Move, blind_spots
+from revpy.engine.moves import Move
 from revpy.errors import RevError, listing
+from revpy.formats.rehearsal import Rehearsal
 from revpy.graph.model import Model
 from revpy.graph.nodes import Stochastic
 from revpy.graph.types import declare_class, declare_type
@@ -29,7 +32,8 @@ def mcmc(
 
     A generation is as many proposals as the weights sum to: drawn by weight ("random") or in the order given
     ("sequential"); or it is one proposal ("single"). The first run starts from the variables' values and the
-    others from the prior, redrawing up to `ntries` times until the posterior is finite.
+    others from the prior, and a start with a finite posterior is searched for until `ntries` tries in a row
+    bring no progress.
     """
     runs, combine, tries, prior_heat, likelihood_heat, heat = rest
     if not 1 <= runs <= 1000 or tries < 1:
@@ -44,21 +48,21 @@ def mcmc(
     ]
     if late:
         raise RevError(f"{listing(late)} was clamped or unclamped after model() made its copy; call model() again")
-    stuck = [node.name for node in analysis.lowering.states if not node.clamped and node not in analysis.moved]
-    if stuck:
-        interpreter.warn(f"no move changes {listing(stuck)}, so the analysis holds that fixed", position)
-    for warning in blind_spots(analysis.lowering, [(built.proposal, built.variables) for built in analysis.moves]):
-        interpreter.warn(warning, position)
+    interpreter.advise(about_analysis(analysis, position))
+    if Rehearsal.current:
+        interpreter.write(starting_densities(analysis))
     return analysis
 
 
 def _sample(interpreter: Interpreter, analysis: Analysis, generations: int, interval: int, **options: Any) -> None:
     position = interpreter.position
+    if Rehearsal.current:
+        # The name for one run is also that of the combined file.
+        paths = [path for r in analysis.recordings for runs in (1, len(analysis.chains)) for path in r.paths(runs)]
+        Rehearsal.current.unwritten.update(Path(path).resolve() for path in paths)
+        return
     analysis.sample(generations, interval, inspect=interpreter.options["debugMCMC"] > 0, **options)
-    if failures := analysis.numerical_failures():
-        moves = listing([f"{built.move.name}({_variables(built)})" for built, _ in failures])
-        count = sum(count for _, count in failures)
-        interpreter.warn(f"{count} proposals failed numerically and were rejected, from {moves}", position)
+    interpreter.advise(about_run(analysis, position, tuned=interval > 0))
 
 
 @procedure("MCMC.burnin(generations: Natural, tuningInterval: Natural, verbose: Natural = 1, underPrior: Bool = FALSE)")

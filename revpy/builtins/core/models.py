@@ -1,5 +1,6 @@
 """model() and its methods."""
 
+from revpy.builtins.core.diagnoses import about_model
 from revpy.builtins.registry import mutator, procedure
 from revpy.errors import RevError
 from revpy.formats.text import open_for_writing
@@ -23,6 +24,7 @@ def model(interpreter: Interpreter, first: Node, others: list[Node]) -> Model:
     built = Model.around([first, *others], interpreter.workspace.values())
     if not built.stochastic():
         raise RevError(f"no stochastic variable is connected to {first.describe()}, so there is no model")
+    interpreter.advise(about_model(built, interpreter.workspace.values()))
     return built
 
 

@@ -54,7 +54,7 @@ def _set(variable: Stochastic, x: Node) -> None:
 def clamp(interpreter: Interpreter, variable: Stochastic, x: Node) -> None:
     """Fix the variable at an observed value; its density becomes part of the likelihood."""
     _set(variable, x)
-    variable.clamped = True
+    variable.clamped, variable.clamped_at = True, interpreter.position
     family, parameters = variable.distribution
     for remark in family.remarks(variable.value, *parameters):
         interpreter.warn(remark, interpreter.position)

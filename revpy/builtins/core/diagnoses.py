@@ -1,0 +1,145 @@
+"""Warnings about models that run, but are unlikely to be what the script meant."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from revpy.engine import loop
+from revpy.engine.analysis import Analysis, BuiltMove
+from revpy.engine.moves import blind_spots
+from revpy.errors import Position, listing
+from revpy.graph.model import Model
+from revpy.graph.nodes import Node, Stochastic, ancestors
+from revpy.graph.types import INTEGER, fits, is_number, scalar_type
+from revpy.language.display import brief
+
+_TRIES_BEFORE_CALLING_A_MOVE_STUCK = 200
+_MOVE_FOR_SUPPORT = {
+    "simplex": "mvBetaSimplex",
+    "correlation": "mvCorrelationMatrixSingleElementBeta",
+    "partial correlation": "mvCorrelationMatrixSingleElementBeta",
+    "positive definite": "mvSymmetricMatrixElementSlide",
+    "integers": "mvRandomIntegerWalk",
+}
+
+
+class Advice(NamedTuple):
+    message: str
+    position: Position | None
+
+
+def about_model(model: Model, workspace: Iterable[Node]) -> Iterator[Advice]:
+    yield from _frozen_values(model, workspace)
+    yield from _replaced_in_loops(model)
+
+
+def _frozen_values(model: Model, workspace: Iterable[Node]) -> Iterator[Advice]:
+    """A distribution's parameter that was computed once from one of the model's free variables."""
+    variables = [node for node in ancestors(workspace) if isinstance(node, Stochastic)]
+    reported = set()
+    for node in ancestors(variables):
+        cut, number = node.cut, scalar_type(node.type)
+        # Counts, such as a random tree's number of tips, rarely change.
+        if cut is None or cut.position in reported or not is_number(number) or fits(number, INTEGER):
+            continue
+        sources = [s for s in ancestors(cut.sources) if isinstance(s, Stochastic) and not s.clamped]
+        if names := listing(source.name for source in sources if model.copy_of(source)):
+            reported.add(cut.position)
+            left_out = listing(v.name for v in _dependents(node) if v.clamped and not model.copy_of(v))
+            effect = f", and the data in {left_out} are left outside the model" if left_out else ""
+            yield Advice(
+                f"'{cut.name}' froze the value that the random variable {names} had here, so it will not follow it"
+                f"{effect}; define it with := in place of {cut.operator}",
+                cut.position,
+            )
+
+
+def _dependents(node: Node) -> Iterator[Stochastic]:
+    seen, pending = {node}, [node]
+    while pending:
+        for child in pending.pop().children:
+            if child not in seen:
+                seen.add(child)
+                pending.append(child)
+                if isinstance(child, Stochastic):
+                    yield child
+
+
+def _replaced_in_loops(model: Model) -> Iterator[Advice]:
+    for original, node in model.originals():
+        if node.passes > 1 and (isinstance(node, Stochastic) or len(node.children) > 1):
+            index = "[i]" if "[" not in node.name else "[j]"
+            yield Advice(
+                f"each of {node.passes} passes of a loop replaced '{node.name}', so the model has only the last; "
+                f"give each pass its own element, as in {node.name}{index}",
+                node.position,
+            )
+        original.__dict__.pop("passes", None)  # a loop that builds a model in each pass is sound
+
+
+def about_analysis(analysis: Analysis, position: Position | None) -> Iterator[Advice]:
+    variables = list(analysis.lowering.states)
+    if not any(variable.clamped for variable in variables):
+        leaves = [variable for variable in variables if not any(_dependents(variable))]
+        yield Advice(
+            f"nothing is clamped, so the run samples the prior; if {listing(leaf.name for leaf in leaves)} "
+            f"stands for data, call {leaves[0].name}.clamp() before model()",
+            leaves[0].position,
+        )
+    unmoved: dict[Position | None, list[Stochastic]] = defaultdict(list)
+    for variable in variables:
+        if not variable.clamped and variable not in analysis.moved:
+            unmoved[variable.position].append(variable)
+    for place, group in unmoved.items():
+        stuck = listing((f"{variable.name} = {brief(variable.value, 30)}" for variable in group), most=3)
+        move = _fitting_move(group[0])
+        yield Advice(f"no move changes {stuck}, so it stays there; add a move{move}, or fix it with <-", place)
+    for message in blind_spots(analysis.lowering, [(built.proposal, built.variables) for built in analysis.moves]):
+        yield Advice(message, position)
+
+
+def _fitting_move(variable: Stochastic) -> str:
+    support = variable.distribution.support()
+    name = _MOVE_FOR_SUPPORT.get(support.kind)
+    if support.kind == "interval" and is_number(variable.type):
+        name = "mvScale" if support.lower == 0 and support.upper == math.inf else "mvSlide"
+    return f" such as {name}({variable.name})" if name else ""
+
+
+def starting_densities(analysis: Analysis) -> str:
+    """A table of the log densities where the first run starts, summed over the elements of each vector."""
+    terms: dict[tuple[bool, str, str], list[float]] = defaultdict(list)
+    for node, density in analysis.lowering.densities.items():
+        key = node.clamped, node.name.partition("[")[0], node.distribution.family.name
+        terms[key].append(float(analysis.chains[0].memory.view(density)))
+    rows = [
+        (f"{name}{f'[{len(values)} elements]' * (len(values) > 1)} ~ {family}{', clamped' * clamped}", sum(values))
+        for (clamped, name, family), values in terms.items()
+    ]
+    prior, likelihood = (sum(sum(v) for key, v in terms.items() if key[0] is clamped) for clamped in (False, True))
+    rows += [("Prior", prior), ("Likelihood", likelihood), ("Posterior", prior + likelihood)]
+    width = max(len(label) for label, _ in rows)
+    return "Log probabilities at the start:\n" + "".join(f"  {label:<{width}} {x:14.6g}\n" for label, x in rows)
+
+
+def describe_move(built: BuiltMove) -> str:
+    return f"{built.move.name}({listing([variable.name for variable in built.variables], most=3)})"
+
+
+def about_run(analysis: Analysis, position: Position | None, tuned: bool) -> Iterator[Advice]:
+    """About the last burn-in or run."""
+    counts = sum((chain.counts for chain in analysis.chains[1:]), analysis.chains[0].counts)
+    if failures := int(counts[:, loop.FAILED].sum()):
+        moves = listing(describe_move(built) for built, row in zip(analysis.moves, counts) if row[loop.FAILED])
+        yield Advice(f"{failures} proposals failed numerically and were rejected, from {moves}", position)
+    stuck: dict[Position | None, list[tuple[BuiltMove, int]]] = defaultdict(list)
+    for built, row in zip(analysis.moves, counts):
+        tried = row[loop.TRIED] + row[loop.PERIOD_TRIED]
+        if tried >= _TRIES_BEFORE_CALLING_A_MOVE_STUCK and row[loop.ACCEPTED] + row[loop.PERIOD_ACCEPTED] == 0:
+            stuck[built.move.position].append((built, int(tried)))
+    for place, group in stuck.items():
+        can_tune = group[0][0].proposal.tuning and not tuned
+        fix = "give it smaller steps, or set tuningInterval" if can_tune else "check that it suits the variable"
+        moves = listing((describe_move(built) for built, _ in group), most=3)
+        yield Advice(f"{moves} was never accepted in {group[0][1]} tries; {fix}", place)

@@ -1,0 +1,1 @@
+"""Help, taken from the declarations, and ways to look at the workspace."""

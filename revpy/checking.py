@@ -1,0 +1,35 @@
+"""`revpy check`: run a script without sampling and without writing, and report what looks wrong."""
+
+from revpy.errors import Source, did_you_mean
+from revpy.formats.rehearsal import NeedsResults, rehearsing
+from revpy.formats.text import read_text
+from revpy.language import syntax
+from revpy.language.interpreter import Interpreter, Quit
+from revpy.language.parser import parse
+
+
+def check(interpreter: Interpreter, script: str) -> None:
+    """An error ends the check as it would end the script."""
+    source = Source(script, read_text(script))
+    with rehearsing():
+        try:
+            interpreter.run(source)
+        except Quit:
+            pass
+        except NeedsResults as stop:
+            interpreter.write(f"Checked as far as {interpreter.position}, which reads the results in {stop}.\n")
+            _check_names(interpreter, source)
+    count = interpreter.warnings
+    interpreter.write(f"{count or 'No'} warning{'s' * (count != 1)}. Nothing was sampled, and no file was written.\n")
+
+
+def _check_names(interpreter: Interpreter, source: Source) -> None:
+    """In the part that could not be run, a misspelt function would show only after the whole analysis."""
+    parts = list(syntax.walk(parse(source)))
+    known = {*interpreter.function_names(), *(p.name for p in parts if isinstance(p, syntax.FunctionDefinition))}
+    methods = {name for table in interpreter.methods.by_type.values() for name in table}
+    for part in parts:
+        if isinstance(part, syntax.Call | syntax.MethodCall):
+            kind, names = ("function", known) if isinstance(part, syntax.Call) else ("method", methods)
+            if part.name not in names:
+                interpreter.warn(f"there is no {kind} '{part.name}'{did_you_mean(part.name, names)}", part.position)
