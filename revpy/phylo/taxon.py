@@ -1,5 +1,6 @@
 """The things that sit at the tips of trees."""
 
+import unicodedata
 from dataclasses import dataclass
 
 
@@ -12,6 +13,8 @@ class Taxon:
     age: float = 0.0
     min_age: float = 0.0
     max_age: float = 0.0
+    extinct: bool | None = None  # if a table gave its status
+    occurrences: tuple[tuple[float, float, int], ...] = ()  # each a youngest age, oldest age and count, if several
 
     def __post_init__(self) -> None:
         if not self.species:
@@ -23,4 +26,4 @@ class Taxon:
 
 def name_key(name: str) -> str:
     """What names are matched by. In Newick and NEXUS an underscore stands for a space."""
-    return name.replace(" ", "_")
+    return unicodedata.normalize("NFC", name).replace(" ", "_").replace("\xa0", "_")
