@@ -51,6 +51,9 @@ class Document(NamedTuple):
 
     def semicolon(self, offset: int) -> int:
         """The offset of the next ; outside comments and quotes, or the end of the text."""
+        before = self.text[offset : (first := self.text.find(";", offset))]
+        if first >= 0 and "'" not in before and '"' not in before and before.count("[") == before.count("]"):
+            return first
         while self.text.startswith("[", offset := _end_of(_UP_TO_SEMICOLON, self.text, offset)):
             offset = self.comment_end(offset)
         if self.text.startswith("'", offset):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from revpy.errors import RevError
-from revpy.formats.newick import NewickReader, decimal, newick
+from revpy.formats.newick import NewickReader, decimal, newick, refuse_control_characters
 from revpy.formats.nexus import Block, Command, Document, is_nexus, quoted, read_blocks, taxon_labels
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_edits import dated, unrooted
@@ -28,6 +28,7 @@ class TreeText(NamedTuple):
 
 def find_trees(document: Document, separator: str = "") -> list[TreeText]:
     """In a table, a `separator` must stand before the tree, if one is given."""
+    refuse_control_characters(document)
     found = list(_in_nexus(document) if is_nexus(document.text) else _in_lines(document, separator))
     if not found:
         raise RevError(f"{document.name} holds no tree, in Newick or in a NEXUS TREES block")
@@ -124,8 +125,8 @@ class TreeReader:
     def __post_init__(self) -> None:
         self._reported: set[str] = set()
 
-    def read(self, source: TreeText) -> Tree:
-        reader = NewickReader(source.document, source.start, source.end, source.translate)
+    def read(self, source: TreeText, keep_index: bool = False) -> Tree:
+        reader = NewickReader(source.document, source.start, source.end, source.translate, keep_index)
         tree = reader.read()
         if 0 < reader.unmeasured < tree.node_count - 1:
             self._report(source, "some branches have no length, and are given length 0")

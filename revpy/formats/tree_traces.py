@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from revpy.formats.tree_files import TreeReader, TreeText, find_trees
 from revpy.phylo.tree import Floats, Indices, Tree
 from revpy.phylo.tree_trace import Catalogue, Field, Sample, TreeTrace, countable
 
-_VALUE = re.compile(r"=(?<!index=)([^,\]]*+)")
+_VALUE = re.compile(r"=(?<!&index=)([^,\]]*+)")
 
 
 def read_tree_trace(document: Document, reader: TreeReader, separator: str, offset: int, thinning: int) -> TreeTrace:
@@ -20,11 +21,12 @@ def read_tree_trace(document: Document, reader: TreeReader, separator: str, offs
         raise RevError(f"{document.name} has {len(sources)} trees, so an offset of {offset} leaves none")
     sources = sources[offset::thinning]
 
-    def tree(index: int) -> Tree:
-        return countable(reader.read(sources[index]))
+    def tree(index: int, keep_index: bool = False) -> Tree:
+        return countable(reader.read(sources[index], keep_index))
 
     catalogue = Catalogue(tree(0))
-    return TreeTrace(document.name, catalogue, list(_samples(sources, reader, catalogue)), tree)
+    samples = list(_samples(sources, reader, catalogue))
+    return TreeTrace(document.name, catalogue, samples, tree, indexed_tree=partial(tree, keep_index=True))
 
 
 def _without_cut_line(document: Document, reader: TreeReader) -> Document:
@@ -42,10 +44,10 @@ def _samples(sources: list[TreeText], reader: TreeReader, catalogue: Catalogue) 
     """The log of a fixed tree differs from row to row only in its annotations, so its tree is parsed only once."""
     frame: list[str] = []
     sample, places = None, None
+    is_fixed = _parts(sources[0])[::2] == _parts(sources[-1])[::2] and not sources[0].translate
     for source in sources:
-        parts = _VALUE.split(source.document.text[source.start : source.end])
-        repeats = parts[::2] == frame and not source.translate
-        if not repeats:
+        parts = _parts(source) if is_fixed else []
+        if not is_fixed or parts[::2] != frame:
             frame, places = parts[::2], None
         elif sample and (numbers := _numbers(parts[1::2])) is not None:
             places = _places(source, frame, reader) if places is None else places
@@ -58,6 +60,11 @@ def _samples(sources: list[TreeText], reader: TreeReader, catalogue: Catalogue) 
         except RevError as error:
             raise source.document.error(error.message, source.start) from None
         yield sample
+
+
+def _parts(source: TreeText) -> list[str]:
+    """The values of annotations, in turn with the text around them."""
+    return _VALUE.split(source.document.text[source.start : source.end])
 
 
 def _numbers(texts: list[str]) -> Floats | None:

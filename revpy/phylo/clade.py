@@ -57,7 +57,7 @@ def clade_node(tree: Tree, tips: list[int]) -> int | None:
 
 def tip_numbers(tree: Tree, numbers: Mapping[str, int]) -> list[int]:
     """The number that each tip has in another tree, given as its `tips_by_key`. The two must have the same tips."""
-    found = [numbers.get(name_key(name), -1) for name in tree.names]
+    found = [numbers.get(key, -1) for key in tree.tips_by_key]
     if -1 in found:
         raise RevError(f"the trees have different tips: '{tree.names[found.index(-1)]}' is not in all of them")
     if len(found) < len(numbers):

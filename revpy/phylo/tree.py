@@ -47,7 +47,7 @@ class Tree:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(taxon.name for taxon in self.taxa)
+        return tuple([taxon.name for taxon in self.taxa])
 
     def children(self, node: int) -> tuple[int, ...]:
         return self.child_lists[node]
@@ -68,7 +68,9 @@ class Tree:
 
     @cached_property
     def tips_by_key(self) -> dict[str, int]:
-        return {name_key(name): tip for tip, name in enumerate(self.names)}
+        """In the order of the tips."""
+        keys = map(name_key, self.names) if " " in "".join(self.names) else self.names
+        return dict(zip(keys, range(self.tip_count)))
 
     def tip_named(self, name: str) -> int:
         if name_key(name) not in self.tips_by_key:
@@ -97,7 +99,8 @@ class Tree:
     def same_shape(self, **changes: Any) -> "Tree":
         """A copy with other taxa, lengths, ages or annotations, which need not find its walks again."""
         tree = replace(self, **changes)
-        vars(tree).update((name, vars(self)[name]) for name in ("parents", "postorder") if name in vars(self))
+        known = ("parents", "postorder", *(("names", "tips_by_key") if tree.taxa is self.taxa else ()))
+        vars(tree).update((name, vars(self)[name]) for name in known if name in vars(self))
         return tree
 
     def _contents(self) -> tuple[Any, ...]:

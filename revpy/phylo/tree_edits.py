@@ -30,14 +30,12 @@ def rounding_allowance(height: float) -> float:
 
 
 def dated(tree: Tree) -> Tree:
-    """With ages measured from the deepest tip, and branches stretched to the present where they nearly reach it."""
+    """With ages measured from the deepest tip. Tips that nearly reach the present get age 0, but keep their lengths."""
     depths = tree.depths()
     height = depths[: tree.tip_count].max()
-    ages, lengths = height - depths, tree.lengths.copy()
-    living = np.flatnonzero(ages[: tree.tip_count] <= rounding_allowance(height))
-    lengths[living] += ages[living]
-    ages[living] = 0
-    return with_ages(tree, ages, lengths)
+    ages = height - depths
+    ages[np.flatnonzero(ages[: tree.tip_count] <= rounding_allowance(height))] = 0
+    return with_ages(tree, ages, tree.lengths)
 
 
 def with_ages(tree: Tree, ages: Floats, lengths: Floats | None = None) -> Tree:
@@ -45,11 +43,10 @@ def with_ages(tree: Tree, ages: Floats, lengths: Floats | None = None) -> Tree:
     if lengths is None:
         lengths = np.append(ages[tree.parents[:-1]] - ages[:-1], tree.lengths[-1])
     tip_ages = ages[: tree.tip_count].tolist()
-    taxa = [
-        taxon if taxon.age == age else taxon_at(taxon.name, age, taxon.species)
-        for taxon, age in zip(tree.taxa, tip_ages)
-    ]
-    return tree.same_shape(taxa=tuple(taxa), ages=ages, lengths=lengths, rooted=True)
+    taxa = tree.taxa
+    if tip_ages != [taxon.age for taxon in taxa]:
+        taxa = tuple([t if t.age == age else taxon_at(t.name, age, t.species) for t, age in zip(taxa, tip_ages)])
+    return tree.same_shape(taxa=taxa, ages=ages, lengths=lengths, rooted=True)
 
 
 def rescaled(tree: Tree, factor: float) -> Tree:
@@ -152,7 +149,7 @@ def without_tips(tree: Tree, tips: Collection[int]) -> Tree:
 
 def without_knuckles(tree: Tree, keep_named: bool) -> Tree:
     """With `keep_named`, a named node with one child, a sampled ancestor, becomes a tip on a branch of length 0."""
-    knuckles = [node for node, children in enumerate(tree.child_lists) if len(children) == 1]
+    knuckles = np.flatnonzero(np.bincount(tree.parents[:-1]) == 1).tolist()
     if not knuckles:
         return tree
     draft = Draft(tree)

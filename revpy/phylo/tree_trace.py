@@ -1,7 +1,8 @@
 """A sample of trees, reduced to arrays that can be counted quickly."""
 
+import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,15 +40,14 @@ class Catalogue:
     def __init__(self, first: Tree) -> None:
         self.first = first
         self.rooted = first.rooted
-        self.clades: dict[int, int] = {}  # by their tips, as bits
+        self.clades = defaultdict[int, int](itertools.count().__next__)  # by their tips, as bits
         self.topologies: dict[bytes, int] = {}
 
     def add(self, tree: Tree) -> Sample:
         """The tree must be `countable`."""
         if (tree.rooted, tree.ages is None) != (self.rooted, self.first.ages is None):
             raise RevError("the trees of a trace must be of one kind: all time trees, all rooted or all unrooted")
-        known = self.clades
-        clades = np.array([known.setdefault(tips, len(known)) for tips in self.tip_sets(tree)])
+        clades = np.fromiter(map(self.clades.__getitem__, self.tip_sets(tree)), np.int64, tree.node_count)
         topology = self.topologies.setdefault(_topology_key(clades), len(self.topologies))
         return Sample(topology, clades, tree.parents, tree.lengths, tree.ages, _numeric_annotations(tree))
 
@@ -114,6 +114,7 @@ class TreeTrace:
     tree: Callable[[int], Tree]  # makes a sample's whole tree, which would take too much room to keep
     burnin: int = 0
     outgroup: Clade | None = None
+    indexed_tree: Callable[[int], Tree] | None = None  # the same, with the file's node numbers as the annotation index
 
     def __str__(self) -> str:
         return f"{self.name}: {len(self.samples)} trees, of which {self.burnin} are burn-in"

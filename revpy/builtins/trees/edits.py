@@ -102,9 +102,9 @@ def assembled(topology: Tree, lengths: list[float]) -> Tree:
     return topology.same_shape(lengths=np.array([*lengths, 0.0]), ages=None)
 
 
-@mutator("Tree.makeUltrametric()")
+@function("Tree.makeUltrametric() -> TimeTree")
 def make_ultrametric(tree: Tree) -> Tree:
-    """Stretch each tip's branch until all tips lie at the present, which gives a time tree."""
+    """A time tree in which each tip's branch is stretched until it reaches the present."""
     return tree_edits.ultrametric(tree)
 
 

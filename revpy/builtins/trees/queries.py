@@ -131,8 +131,8 @@ def root_age(tree: Tree) -> float:
 
 @function("Tree.getDescendantTaxa(node: Natural) -> Taxon[]")
 def descendant_taxa(tree: Tree, node: int) -> list[Taxon]:
-    """The taxa below a node, from left to right."""
-    return [tree.taxa[tip] for tip in tree.tips_below(node_numbered(tree, node))]
+    """The taxa below a node, in order of name."""
+    return list(clade_of(tree.taxa[tip] for tip in tree.tips_below(node_numbered(tree, node))).taxa)
 
 
 @function(f"mrcaIndex|getMRCA(tree: Tree, clade: {TAXA}) -> Natural")

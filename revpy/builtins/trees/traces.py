@@ -72,7 +72,7 @@ def _paths(files: str | list[str], runs: int) -> list[str]:
 
 
 @procedure(
-    f"readTreeTrace(file: String|String[], {TREE_KIND}, outgroup: {TAXA} = NULL, "
+    f"readTreeTrace|readAncestralStateTreeTrace(file: String|String[], {TREE_KIND}, outgroup: {TAXA} = NULL, "
     f'separator/delimiter: String = "", {BURNIN}, thinning: Natural = 1, offset: Natural = 0, '
     "nexus: Bool = FALSE, nruns: Natural = 1) -> Any"
 )

@@ -1,0 +1,148 @@
+"""Summaries of sampled character histories. A history is written {state,time:state,time}, the youngest part first."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from revpy.errors import RevError
+from revpy.formats.newick import decimal
+from revpy.phylo.sampled_states import Draw, SampledStates
+from revpy.phylo.tree import Floats, Indices, Tree
+
+EVENT_COLUMNS = (
+    *("iteration", "node_index", "branch_start_time", "branch_end_time", "start_state", "end_state"),
+    *("transition_time", "transition_type", "parent_index", "child1_index", "child2_index"),
+)
+History = list[tuple[str, float]]  # the oldest part first
+
+
+class BranchMap(NamedTuple):
+    """Histories whose states are the commonest state, its percentage, and that of the draws with a change."""
+
+    states: str
+    posteriors: str
+    shifts: str
+
+
+def read_history(text: str | None, youngest_first: bool = True) -> History:
+    try:
+        if text and text[0] == "{" and text[-1] == "}":
+            parts = [(state, float(time)) for state, time in [part.split(",") for part in text[1:-1].split(":")]]
+            if math.isfinite(sum([time for _, time in parts])):
+                return parts[::-1] if youngest_first else parts
+    except ValueError:
+        pass
+    shown = (text or "")[:40]
+    raise RevError(f"'{shown}' is not a history, such as {{1,0.5:0,2.5}}; is the trace from mnStochasticCharacterMap?")
+
+
+def _check_fits(history: History, draw: Draw, node: int) -> None:
+    """Node numbers that belong to another tree would give a plausible and wrong map."""
+    time, length = sum([time for _, time in history]), draw.tree.lengths[node]
+    if node != draw.tree.root and abs(time - length) > 0.02 * length + 1e-3 * draw.tree.lengths.max():
+        raise RevError(
+            f"the history of branch {draw.numbers[node]} lasts {time:.6g}, but the branch has length {length:.6g}; "
+            "give the tree that the histories were drawn on or, if it was sampled too, its tree_trace"
+        )
+
+
+def _on_grid(histories: Sequence[History], shares: Floats) -> tuple[list[str], Indices, Indices]:
+    """The states, then by history the state at each share of its length, and how many changes came before it."""
+    names: dict[str, int] = {}
+    codes, starts = [], []
+    for number, history in enumerate(histories):
+        elapsed, total = 0.0, sum([time for _, time in history]) or 1.0
+        for part, (state, time) in enumerate(history):
+            if not part or state != history[part - 1][0]:
+                codes.append(names.setdefault(state, len(names)))
+                starts.append(2 * number + elapsed / total)  # all histories lie along one line
+            elapsed += time
+    parts = np.searchsorted(starts, 2 * np.arange(len(histories))[:, None] + shares, side="right") - 1
+    return list(names), np.array(codes)[parts], parts - parts[:, :1]
+
+
+def summary_maps(tree: Tree, samples: SampledStates, slices: int, conditional: bool) -> list[BranchMap]:
+    """For each node. A slice has the state that is commonest at its young end.
+
+    If `conditional`, only the draws count that had the commonest state in the slice before.
+    """
+    width = tree.depths().max() / slices or 1.0
+    everything = np.ones(len(samples.draws), bool)
+    agreeing, maps = {-1: everything}, {}
+    for node in tree.postorder[::-1].tolist():
+        present = np.array([draw.nodes[node] >= 0 for draw in samples.draws])
+        if not present.any():
+            raise RevError(f"no sampled tree has the clade of node {node + 1}, so its branch has no history")
+        histories = [read_history(cell) for cell, wanted in zip(samples.cells(node), present) if wanted]
+        first = samples.draws[int(present.argmax())]
+        _check_fits(histories[0], first, first.nodes[node])
+        length = max(float(tree.lengths[node]), 0.0)
+        times = np.append(np.arange(max(1, math.ceil(length / width - 1e-9))) * width, length)
+        names, states, changes = _on_grid(histories, times / length if length else np.array([0.0, 1.0]))
+        chosen = agreeing[int(tree.parents[node])][present]
+        best, percentages = [], []
+        for column in states.T[1:]:
+            counts = np.bincount(column[chosen] if conditional and chosen.any() else column)
+            best.append(int(counts.argmax()))
+            percentages.append(100 * int(counts[best[-1]]) // int(counts.sum()))
+            chosen = column == best[-1]
+        agreeing[node] = ~everything
+        agreeing[node][present] = chosen
+        shifts = 100 * np.count_nonzero(np.diff(changes), axis=0) // len(histories)
+        durations = list(map(decimal, np.diff(times).tolist()))
+        tracks = ([names[code] for code in best], percentages, shifts.tolist())
+        maps[node] = BranchMap(*(_history_text(track, durations) for track in tracks))
+    return [maps[node] for node in range(tree.node_count)]
+
+
+def _history_text(states: Sequence[object], durations: Sequence[str]) -> str:
+    return "{" + ":".join([f"{state},{time}" for state, time in zip(states, durations)][::-1]) + "}"
+
+
+def event_rows(tree: Tree | None, samples: SampledStates, youngest_first: bool) -> Iterator[list[str]]:
+    """Rows of EVENT_COLUMNS, by node and then by draw. Nodes are numbered as in `tree` or, without it, as logged."""
+    ages = {id(draw.tree): _ages(draw.tree) for draw in samples.draws[: 1 if samples.draws[0].tree is tree else None]}
+
+    def history(draw: Draw, node: int) -> History:
+        column = samples.ends.get(int(draw.numbers[node]))
+        return read_history(column[draw.row] if column else None, youngest_first)
+
+    for node in range(max(draw.nodes.size for draw in samples.draws)):
+        family = _family(tree, node, np.arange(tree.node_count) + 1) if tree else None
+        for draw in samples.draws:
+            if node >= draw.nodes.size or (own := int(draw.nodes[node])) < 0:
+                continue
+            parts = history(draw, own)
+            if draw is samples.draws[0]:
+                _check_fits(parts, draw, own)
+            end = ages[id(draw.tree)][own]
+            start = end + float(draw.tree.lengths[own])
+            number, *relatives = family or _family(draw.tree, own, draw.numbers)
+            before = [samples.iterations[draw.row], number, f"{start:.7g}", f"{end:.7g}"]
+            for event in _events(parts, start, end, [history(draw, child)[0][0] for child in draw.tree.children(own)]):
+                yield [*before, *event, *relatives]
+
+
+def _ages(tree: Tree) -> list[float]:
+    found: list[float] = (tree.depths().max() - tree.depths() if tree.ages is None else tree.ages).tolist()
+    return found
+
+
+def _family(tree: Tree, node: int, numbers: Indices) -> list[str]:
+    """The numbers of a node, its parent and its first two children."""
+    members = [node, int(tree.parents[node]), *tree.children(node), -1, -1][:4]
+    return [str(numbers[member]) if member >= 0 else "NA" for member in members]
+
+
+def _events(history: History, start: float, end: float, daughters: list[str]) -> list[tuple[str, str, str, str]]:
+    events = []
+    for (old, time), (new, _) in pairwise(history):
+        start -= time
+        if new != old:
+            events.append((old, new, f"{start:.7g}", "anagenetic"))
+    last = history[-1][0]
+    events = events or [(last, last, "NA", "no_change")]
+    return events + [(last, state, f"{end:.7g}", "cladogenetic") for state in daughters if state != last]
