@@ -130,3 +130,8 @@ def test_arithmetic_on_distributions(written, law):
 def test_an_empirical_sample_scores_the_mean_density():
     density = value("x.lnProbability()", "x ~ dnEmpiricalSample(dnNormal(0, 2))\nx.clamp([0.5, -3.0, 4.0])")
     assert density == pytest.approx(np.log(stats.norm.pdf([0.5, -3, 4], 0, 2).mean()))
+
+
+def test_quadrature_weights_underflow_to_zero():
+    values, weights = np.array(value("fnDiscretizeLognormalQuadrature(0, 3, 12)"))
+    assert [weights.sum(), weights @ values] == pytest.approx([1, np.exp(4.5)])

@@ -33,7 +33,7 @@ def _weigh(out: Matrix, values: Vector, recurrence: Matrix) -> None:
             following = (values[i] - recurrence[0, k - 1]) * present - sqrt(recurrence[1, k - 1]) * before
             before, present = present, following / sqrt(recurrence[1, k])
             squares += present * present
-        out[0, i], out[1, i] = values[i], 1 / squares
+        out[0, i], out[1, i] = values[i], 1 / squares if squares < math.inf else 0.0
 
 
 def _rule(recurrence_of: Kernel, first: Any, second: Any, count: Any) -> Any:
