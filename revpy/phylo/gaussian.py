@@ -8,17 +8,19 @@ under a pull so strong that the coupling underflows.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from revpy.kernels.maths import LN_2PI, log, sqrt
 from revpy.kernels.operands import Scratch
-from revpy.kernels.steps import run
+from revpy.kernels.steps import array_step, run
 from revpy.kernels.types import Ints, Matrix, Rng, Vector
 from revpy.phylo.tree import Tree
 
-_VARIANCE, _COUPLING = 0, 1
+# Columns of `moments`: at the top of a node's branch, then at the node itself.
+VARIANCE, COUPLING, OWN_VARIANCE, OWN_COUPLING = range(4)
 
 
 class Topology(NamedTuple):
@@ -29,9 +31,17 @@ class Topology(NamedTuple):
 
     @classmethod
     def of(cls, tree: Tree) -> "Topology":
-        branches = tree.parents[:-1]
-        counts = np.bincount(branches, minlength=tree.parents.size)
-        return cls(tree.parents, tree.postorder, np.r_[0, counts.cumsum()], np.argsort(branches, kind="stable"))
+        return cls.linking(tree.parents, tree.postorder)
+
+    @classmethod
+    def linking(cls, parents: Ints, postorder: Ints) -> "Topology":
+        counts = np.bincount(parents[:-1], minlength=parents.size)
+        return cls(parents, postorder, np.r_[0, counts.cumsum()], np.argsort(parents[:-1], kind="stable"))
+
+    def with_tips_under(self, nodes: Ints) -> "Topology":
+        """With a new tip under each of these nodes. The new tips are numbered first, and the other numbers move up."""
+        parents = np.r_[nodes + nodes.size, self.parents[:-1] + nodes.size, -1]
+        return self.linking(parents, np.r_[np.arange(nodes.size), self.postorder + nodes.size])
 
 
 class Branches(NamedTuple):
@@ -55,13 +65,19 @@ class Cache(NamedTuple):
     spreads: Vector  # the variances of those contrasts
 
     @classmethod
-    def empty(cls, nodes: int, traits: int, tips: int) -> "Cache":
-        seen = Branches(*(Scratch(nodes, math.nan) for _ in range(3)))  # type: ignore[arg-type]
-        shapes = (nodes, traits), (nodes, 2), nodes, (nodes, traits), nodes
-        return cls(seen, Scratch(traits * tips, math.nan), Scratch(nodes, 0, "int64"), *map(Scratch, shapes))  # type: ignore[arg-type]
+    def empty(cls, nodes: int, traits: int, tips: int, make: Callable[..., Any] = Scratch) -> "Cache":
+        """With `np.full` to `make` its arrays, the caller can read them."""
+        seen = Branches(*(make(nodes, math.nan) for _ in range(3)))
+        zeros = (make(shape, 0.0) for shape in [(nodes, traits), (nodes, 4), nodes, (nodes, traits)])
+        return cls(seen, make(traits * tips, math.nan), make(nodes, 0, "int64"), *zeros, make(nodes, -1.0))
+
+    def standardised_contrasts(self) -> tuple[Matrix, Vector]:
+        """Contrasts x traits, each over its standard deviation, and the variances that they had."""
+        used = self.spreads != -1
+        return self.contrasts[used] / np.sqrt(self.spreads[used, None]), self.spreads[used]
 
 
-def _at(values: Vector, node: int) -> float:
+def at(values: Vector, node: int) -> float:
     return float(values[0 if values.size == 1 else node])
 
 
@@ -93,7 +109,7 @@ def _merge_children(node: int, tree: Topology, cache: Cache) -> tuple[float, flo
     variance, coupling, term = math.inf, 1.0, 0.0
     for entry in range(tree.first_child[node], tree.first_child[node + 1]):
         child = tree.children[entry]
-        other, other_coupling = cache.moments[child, _VARIANCE], cache.moments[child, _COUPLING]
+        other, other_coupling = cache.moments[child, VARIANCE], cache.moments[child, COUPLING]
         if other == math.inf:
             continue
         if variance == math.inf:
@@ -137,30 +153,65 @@ def prune(tree: Topology, values: Matrix, observed: Ints, branches: Branches, ro
                 cache.means[node, trait] = values[trait, node]
         else:
             variance, coupling = _merge_children(node, tree, cache)
+        cache.moments[node, OWN_VARIANCE], cache.moments[node, OWN_COUPLING] = variance, coupling
         if node != last:
             cache.dirty[tree.parents[node]] = 1
-            added, pull = _at(branches.variance, node), _at(branches.pull, node)
+            added, pull = at(branches.variance, node), at(branches.pull, node)
             if variance < math.inf:
                 variance = variance + coupling * coupling * added if added < math.inf else math.nan
             if pull != 0:
                 for trait in range(traits):
-                    cache.means[node, trait] -= coupling * pull * _at(branches.optimum, node)
+                    cache.means[node, trait] -= coupling * pull * at(branches.optimum, node)
                 coupling *= 1 - pull
-        cache.moments[node, _VARIANCE], cache.moments[node, _COUPLING] = variance, coupling
-    total, variance = float(cache.terms.sum()), cache.moments[last, _VARIANCE]
+        cache.moments[node, VARIANCE], cache.moments[node, COUPLING] = variance, coupling
+    total, variance = float(cache.terms.sum()), cache.moments[last, VARIANCE]
     for trait in range(traits if root.size and variance != math.inf else 0):
-        residual = cache.means[last, trait] - cache.moments[last, _COUPLING] * _at(root, trait)
+        residual = cache.means[last, trait] - cache.moments[last, COUPLING] * at(root, trait)
         total -= 0.5 * (LN_2PI + log(variance) + residual * residual / variance)
     return total
 
 
 def independent_contrasts(tree: Tree, values: Matrix, observed: Ints) -> tuple[Matrix, Vector]:
     """Standardised contrasts (contrasts x traits) under Brownian motion of rate 1, and the variances they had."""
-    empty = Cache.empty(tree.parents.size, *values.shape)
-    cache = empty._replace(contrasts=np.zeros_like(empty.contrasts.initial), spreads=np.full(tree.parents.size, -1.0))  # type: ignore[attr-defined]
+    cache = Cache.empty(tree.parents.size, *values.shape, make=np.full)
     run(prune, Topology.of(tree), values, observed, (tree.lengths[:-1], 0.0, 0.0), [], cache)
-    used = cache.spreads >= 0
-    return cache.contrasts[used] / np.sqrt(cache.spreads[used, None]), cache.spreads[used]
+    return cache.standardised_contrasts()
+
+
+def reconstruct(
+    out: Matrix,
+    variances: Vector,
+    noise: Matrix,
+    tree: Topology,
+    values: Matrix,
+    observed: Ints,
+    branches: Branches,
+    root: Vector,
+    cache: Cache,
+) -> None:
+    """Each trait at each node given the tips, and each node's variance. With no `root`, that has a flat prior.
+
+    `noise` is traits x nodes like `out`. Standard normal noise gives a joint draw, and zeros give the means.
+    """
+    prune(tree, values, observed, branches, root, cache)
+    traits, last = values.shape[0], tree.parents.size - 1
+    variances[last] = 0.0 if root.size else cache.moments[last, VARIANCE] / cache.moments[last, COUPLING] ** 2
+    for trait in range(traits):
+        mean = at(root, trait) if root.size else cache.means[last, trait] / cache.moments[last, COUPLING]
+        out[trait, last] = mean + sqrt(variances[last]) * noise[trait, last]
+    for place in range(last - 1, -1, -1):
+        node = tree.postorder[place]
+        parent, added, pull = tree.parents[node], at(branches.variance, node), at(branches.pull, node)
+        whole, coupling = cache.moments[node, VARIANCE], cache.moments[node, COUPLING]
+        gain, left = 0.0, added
+        if 0 < whole < math.inf:
+            gain = cache.moments[node, OWN_COUPLING] * added / whole
+            left = added * cache.moments[node, OWN_VARIANCE] / whole
+        slope = 1 - pull - gain * coupling
+        variances[node] = slope * slope * variances[parent] + left
+        for trait in range(traits):
+            mean = slope * out[trait, parent] + pull * at(branches.optimum, node) + gain * cache.means[node, trait]
+            out[trait, node] = mean + sqrt(left) * noise[trait, node]
 
 
 def brownian_variances(out: Vector, lengths: Vector, sd: Vector) -> None:
@@ -175,21 +226,28 @@ def brownian_variances(out: Vector, lengths: Vector, sd: Vector) -> None:
 def pulls(out: Vector, lengths: Vector, alpha: Vector) -> None:
     """The fraction of the way to the optimum that an Ornstein-Uhlenbeck process goes along each branch."""
     for i in range(out.size):
-        out[i] = -math.expm1(-_at(alpha, i) * lengths[i]) if _at(alpha, i) >= 0 else math.nan
+        out[i] = -math.expm1(-at(alpha, i) * lengths[i]) if at(alpha, i) >= 0 else math.nan
 
 
 def pulled_variances(out: Vector, lengths: Vector, alpha: Vector, pull: Vector, sd: Vector) -> None:
     for i in range(out.size):
-        time = pull[i] * (2 - pull[i]) / (2 * _at(alpha, i)) if pull[i] != 0 else lengths[i]
-        out[i] = time * _at(sd, i) ** 2
+        time = pull[i] * (2 - pull[i]) / (2 * at(alpha, i)) if pull[i] != 0 else lengths[i]
+        out[i] = time * at(sd, i) ** 2
+
+
+def pulled_branches(lengths: Vector, alpha: Any, theta: Any, sd: Any) -> Branches:
+    """Of an Ornstein-Uhlenbeck process, given operands."""
+    pull = array_step(lengths.shape, pulls, lengths, alpha)
+    return Branches(array_step(lengths.shape, pulled_variances, lengths, alpha, pull, sd), pull, theta)
 
 
 def simulate(rng: Rng, tree: Tree, branches: Branches, root: Vector, factor: Matrix) -> Matrix:
-    """Tip values (tips x traits), where `factor` times its transpose is the traits' covariance per unit of variance."""
-    values = rng.standard_normal((tree.parents.size, len(factor))) @ factor.T
+    """Nodes x traits. Per unit of variance, `factor` is the root of their covariance, or their standard deviations."""
+    noise = rng.standard_normal((tree.parents.size, len(factor)))
+    values = noise @ factor.T if factor.ndim == 2 else noise * factor
     values[-1] = root
     for node in tree.postorder[-2::-1].tolist():
         start = values[tree.parents[node]]
-        drift = _at(branches.pull, node) * (_at(branches.optimum, node) - start)
-        values[node] = start + drift + sqrt(_at(branches.variance, node)) * values[node]
-    return values[: len(tree.names)]
+        drift = at(branches.pull, node) * (at(branches.optimum, node) - start)
+        values[node] = start + drift + sqrt(at(branches.variance, node)) * values[node]
+    return values

@@ -167,7 +167,9 @@ class Brownian(TraitFamily):
 
 def _draw_brownian(rng: Rng, tree: Tree, sd: Any, factor: Matrix) -> ContinuousData:
     branches = Branches(_variances(tree, sd), np.zeros(1), np.zeros(1))
-    return ContinuousData.from_values(tree.names, gaussian.simulate(rng, tree, branches, np.zeros(1), factor))
+    return ContinuousData.from_values(
+        tree.names, gaussian.simulate(rng, tree, branches, np.zeros(1), factor)[: tree.tip_count]
+    )
 
 
 @distribution(
@@ -260,4 +262,6 @@ class OrnsteinUhlenbeck(TraitFamily):
         tree, root, sites = parameters[0], *parameters[4:]
         branches = Branches(*map(np.atleast_1d, self.branches(*parameters[:4])))
         factor = np.eye(self.trait_count(*parameters) or sites or _DEFAULT_SITES)
-        return ContinuousData.from_values(tree.names, gaussian.simulate(rng, tree, branches, root, factor))
+        return ContinuousData.from_values(
+            tree.names, gaussian.simulate(rng, tree, branches, root, factor)[: tree.tip_count]
+        )
