@@ -14,6 +14,8 @@ class Clade:
     age: float = 0.0
     name: str = ""
     missing: int = 0  # species that belong to it and were not sampled
+    negative: bool = False  # as a constraint, it must not be a clade
+    options: tuple["Clade", ...] = ()  # as a constraint, any one of these will do
 
     def __str__(self) -> str:
         return "{" + ", ".join(taxon.name for taxon in self.taxa) + "}"

@@ -30,10 +30,19 @@ def taxon(name: str, species: str, age: float, oldest: float | None) -> Taxon:
     return Taxon(name, species, age, age, age if oldest is None else oldest)
 
 
-@function(f'clade(...: {TAXA}, age: RealPos = 0.0, name: String = "", missing: Natural = 0) -> Clade')
-def clade(members: list[Taxa], age: float, name: str, missing: int) -> Clade:
-    """A set of taxa, given as names, taxa or other clades. `missing` counts its unsampled species."""
-    return replace(clade_of(taxa_in(members)), age=age, name=name, missing=missing)
+@function(
+    f'clade(...: {TAXA}, age: RealPos = 0.0, name: String = "", missing: Natural = 0, negative: Bool = FALSE'
+    ", optional_match: Bool = FALSE) -> Clade"
+)
+def clade(members: list[Taxa], age: float, name: str, missing: int, negative: bool, any_of: bool) -> Clade:
+    """A set of taxa, given as names, taxa or other clades. `missing` counts its unsampled species.
+
+    As a constraint, a `negative` clade must be absent, and with `optional_match` any one of the given clades will do.
+    """
+    options = tuple(member for member in members if isinstance(member, Clade)) if any_of else ()
+    if any_of and (len(options) < len(members) or negative):
+        raise RevError("with optional_match=TRUE, give only clades, and set 'negative' on each of them")
+    return replace(clade_of(taxa_in(members)), age=age, name=name, missing=missing, negative=negative, options=options)
 
 
 @function("Taxon.getName() -> String")
