@@ -9,7 +9,7 @@ from revpy.engine import loop
 from revpy.engine.plan import Plan
 from revpy.errors import RevError
 from revpy.kernels.memory import Layout
-from revpy.kernels.operands import Bound, Callback, Scratch, Slot
+from revpy.kernels.operands import Bound, Callback, Scratch, Slot, as_operand
 from revpy.kernels.types import Matrix, Rng
 
 _INTERRUPTED, _FAILED = 1, -1  # values of STOP: an interrupt lets the generation finish
@@ -70,7 +70,7 @@ class Chain:
         if isinstance(slots, Slot):
             self.memory.view(slots)[...] = state
         elif isinstance(slots, tuple):
-            for part, value in zip(slots, state):
+            for part, value in zip(slots, as_operand(state)):
                 self.load(part, value)
 
     def refresh(self) -> Slot | None:

@@ -9,7 +9,7 @@ from revpy.errors import RevError
 from revpy.graph.model import Model
 from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic, ancestors
 from revpy.graph.types import ANY, Type, caster
-from revpy.kernels.operands import Slot, Step, Untraceable, is_symbolic, replace_slots
+from revpy.kernels.operands import Slot, Step, Untraceable, as_operand, is_symbolic, replace_slots
 from revpy.kernels.steps import gather, identity, python_step, scalar_step
 from revpy.kernels.types import Vector
 
@@ -44,6 +44,7 @@ def _needs_python(operand: Any) -> bool:
 
 def _variables(state: Any) -> Any:
     """A slot for each numeric part of a state. Other parts cannot move, and stay as they are."""
+    state = as_operand(state)
     if isinstance(state, tuple) and hasattr(state, "_make"):
         return state._make(map(_variables, state))
     shape = _numeric_shape(state)

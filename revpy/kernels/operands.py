@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,8 +46,11 @@ class Slot:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def __bool__(self) -> bool:
+    def _needs_value(self, *_: Any, **__: Any) -> Any:
         raise Untraceable
+
+    __bool__ = __float__ = __array__ = __getitem__ = __lt__ = __le__ = __gt__ = __ge__ = _needs_value
+    __add__ = __sub__ = __mul__ = __truediv__ = __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _needs_value
 
 
 class Scratch:
@@ -95,6 +99,15 @@ class Step(NamedTuple):
     operands: tuple[Any, ...]
 
 
+@singledispatch
+def as_operand(value: Any) -> Any:
+    """A value in the form in which a chain can change it.
+
+    A class that is not numeric may register a NamedTuple of arrays here, whose `as_value()` gives the value back.
+    """
+    return value
+
+
 def leaves(operand: Any) -> Iterator[Any]:
     """The slots, scratch arrays and chain generators within an operand."""
     if isinstance(operand, Slot | Scratch | _ChainRng):
@@ -125,4 +138,5 @@ def replace_slots(operand: Any, replace: Callable[[Slot], Any]) -> Any:
     if not isinstance(operand, _NESTED) or not is_symbolic(operand):
         return operand
     parts: Sequence[Any] = [replace_slots(part, replace) for part in operand]
-    return getattr(operand, "_make", type(operand))(parts)
+    whole = getattr(operand, "_make", type(operand))(parts)
+    return whole.as_value() if hasattr(whole, "as_value") and not is_symbolic(whole) else whole
