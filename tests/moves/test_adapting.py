@@ -36,7 +36,7 @@ def summary(capsys):
         (NORMAL, "mvSlideBactrian(x, sigma=", 5, False),
         (GAMMA, "mvScale(x, lambda=", 5, False),
         (GAMMA, "mvScaleBactrian(x, lambda=", 0.001, True),
-        (GAMMA, "mvRandomDive(x, delta=", 5, False),
+        (GAMMA, "mvRandomDive(x, delta=", 0.5, True),
         ("x ~ dnBeta(200, 300)", "mvBetaProbability(x, delta=", 2, True),
         ("x ~ dnPoisson(400)", "mvRandomGeometricWalk(x, alpha=", 0.9, False),
         (SIMPLEX, "mvBetaSimplex(x, alpha=", 1, True),
@@ -57,6 +57,17 @@ def test_tuning_reaches_its_target(summary, model, move, initial, grows, target)
 @pytest.mark.parametrize("move", ["mvScale(x, 5", "mvSlice(x, 5", "mvMirror(x, sigma=5"])
 def test_an_untuned_move_keeps_its_step(summary, move):
     assert summary(GAMMA, f"{move}, tune=FALSE)")[1] == 5
+
+
+def test_a_mirror_that_only_adapts_keeps_its_step(summary):
+    assert summary(GAMMA, "mvMirror(x, sigma=5, adaptOnly=TRUE)")[1] == 5
+    assert summary(GAMMA, "mvMirror(x, sigma=5)")[1] < 5
+
+
+def test_the_window_of_an_ellipse_narrows_only_if_tuned(summary):
+    model = "x ~ dnNormal(0, 1)\ny ~ dnNormal(x, 0.001)\ny.clamp(0.5)"
+    assert summary(model, "mvEllipticalSliceSamplingSimple([x], 6, FALSE)") == (1, 6)
+    assert summary(model, "mvEllipticalSliceSamplingSimple([x], 6)")[1] < 0.5
 
 
 @pytest.mark.parametrize("window", [1e-4, 1e3])

@@ -82,26 +82,26 @@ _MIRROR = (
 
 
 def _mirror_proposal(context: MoveContext, x: Node, *arguments: Any, logs: bool) -> Proposal:
-    *schedule, centre, sigma = arguments
+    *schedule, centre, sigma, adapt_only = arguments
     variables = reals(context, x)
     # A skewed posterior may never give the target rate, and with no noise the chain would flip between two points.
-    block, step = context.block(variables), Tuning("sigma", sigma, lowest=0.25, highest=10)
+    block, step = context.block(variables), Tuning("sigma", sigma, 0 if adapt_only else 1, lowest=0.25, highest=10)
     operands = (block.operand, CHAIN_RNG, step.cell, centre, _learner(context, 1, *schedule))
     keeps_sign = logs and signed(context, variables)
     return Proposal(_mirror_log if logs else _mirror, operands, block, step, keeps_sign=keeps_sign)
 
 
-@move(f"mvMirror{_MIRROR}", target_rate=0.44)
+@move(f"mvMirror{_MIRROR}", target_rate=0.44, flag="adaptOnly")
 def mirror(context: MoveContext, *arguments: Any) -> Proposal:
     """Jump to the other side of the posterior mean, give or take sigma standard deviations (Thawornwattana 2018).
 
     Both are learnt in up to maxUpdates calls after the first waitBeforeLearning. For the first waitBeforeUsing
-    calls, the mean is taken to be mu0 and the standard deviation 1.
+    calls, the mean is taken to be mu0 and the standard deviation 1. With adaptOnly, sigma is not tuned.
     """
     return _mirror_proposal(context, *arguments, logs=False)
 
 
-@move(f"mvMirrorMultiplier{_MIRROR}", target_rate=0.44)
+@move(f"mvMirrorMultiplier{_MIRROR}", target_rate=0.44, flag="adaptOnly")
 def mirror_multiplier(context: MoveContext, *arguments: Any) -> Proposal:
     """As mvMirror, on the logarithm of the variable; mu0 is a logarithm too. The sign never changes."""
     return _mirror_proposal(context, *arguments, logs=True)

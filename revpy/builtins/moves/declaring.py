@@ -20,17 +20,20 @@ _NOTHING_TO_TUNE = "It has no step size, so tune and tuneTarget change nothing."
 declare("VectorMoves() -> Move[]", list, doc="An empty vector of moves.")
 
 
-def move(declaration: str, *, target_rate: float | None = None, **fields: Any) -> Callable[[F], F]:
+def move(declaration: str, *, target_rate: float | None = None, flag: str = "", **fields: Any) -> Callable[[F], F]:
     """Declare `mvName(parameters)` by a function `build(context, *arguments) -> Proposal`, which mcmc() calls.
 
-    Give the acceptance rate to aim for if the proposal has a Tuning. `fields` are those of Move.
+    Give the acceptance rate to aim for if the proposal has a Tuning. `flag` names a Bool parameter that follows `tune`,
+    is FALSE by default, and is the last that `build` gets. `fields` are those of Move.
     """
     name = declaration.partition("(")[0].split("|")[0]
-    common = f"tune: Bool = TRUE, weight: RealPos = 1.0, tuneTarget: Probability = {target_rate or 0.44}"
+    flags = "tune: Bool = TRUE" + (f", {flag}: Bool = FALSE" if flag else "")
+    common = f"{flags}, weight: RealPos = 1.0, tuneTarget: Probability = {target_rate or 0.44}"
 
     def register(build: F) -> F:
         def construct(interpreter: Interpreter, *arguments: Any) -> Move:
-            *own, tune, weight, target = arguments
+            *own, weight, target = arguments
+            tune = own.pop(-2 if flag else -1)
             if not 0 < target < 1 or not weight < 1e9:
                 raise RevError(f"{name}() needs a tuneTarget between 0 and 1, and a weight below 1e9")
             return Move(

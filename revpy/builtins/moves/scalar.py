@@ -86,14 +86,17 @@ def scale_bactrian_cauchy(x: Vector, rng: Rng, width: float) -> float:
 def _dive(x: Vector, rng: Rng, delta: float, flips: bool) -> float:
     if flips:
         x[0] *= random_sign(rng)
-    return _multiply(x, delta * log(1 - rng.random()) * random_sign(rng))
+    return _multiply(x, log(1 - rng.random()) / delta * random_sign(rng))
 
 
 @move("mvRandomDive(x: Real<stochastic>, delta: RealPos = 1.0)", target_rate=0.44)
 def random_dive(context: MoveContext, x: Node, delta: float) -> Proposal:
-    """Multiply or divide by u^delta, with u uniform (Dutta 2012). If either sign is possible, it draws one too."""
+    """Multiply or divide by a draw from Beta(delta, 1), so a larger delta stays closer (Dutta 2012).
+
+    If either sign is possible, it draws one too.
+    """
     variables = reals(context, x)
-    block, step = context.block(variables), Tuning("delta", delta, highest=10)
+    block, step = context.block(variables), Tuning("delta", delta, -1, lowest=0.1)
     return Proposal(_dive, (block.operand, CHAIN_RNG, step.cell, signed(context, variables)), block, step)
 
 

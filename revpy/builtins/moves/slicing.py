@@ -146,8 +146,9 @@ def _ellipse(
 
 
 @move(
-    f"mvEllipticalSliceSamplingSimple(x: Real[]<node>, window: RealPos = {math.tau}, forceAccept: Bool = FALSE)",
+    f"mvEllipticalSliceSamplingSimple(x: Real[]<node>, window: RealPos = {math.tau})",
     target_rate=0.44,
+    flag="forceAccept",
 )
 def elliptical_slice(context: MoveContext, x: Node, window: float, quiet: bool) -> Proposal:
     """Move independent normal variables together, along an ellipse through their values and a draw from their prior.
