@@ -1,0 +1,48 @@
+"""What the birth-death distributions have in common."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from revpy.builtins.distributions.conditions import Condition, each
+from revpy.builtins.tree_priors.family import Arguments, TimeTreePrior
+from revpy.kernels.steps import array_step, gather, scalar_step
+from revpy.phylo.birth_death import density, nodes
+from revpy.phylo.birth_death.process import Process
+from revpy.phylo.tree import Tree
+
+_NO_NODES = np.array([[np.inf, 0, 0, 0]])
+
+
+def rate_conditions(*labels: str) -> list[Condition]:
+    return each("finite", lambda rates: np.isfinite(rates).all(), *labels)
+
+
+class BirthDeath(TimeTreePrior):
+    def process(self, given: Arguments) -> Process:
+        raise NotImplementedError
+
+    def surviving(self, process: Process, given: Arguments) -> Process | None:
+        """The process in which the first lineages are known to leave samples, if they are."""
+        return None if given["condition"] in ("time", "nTaxa") else process
+
+    def other_terms(self, tree: Tree, counts: Any, process: Process, given: Arguments) -> Iterator[Any]:
+        yield from ()
+
+    def tree_density(self, tree: Tree, given: Arguments) -> Any:
+        process, start = self.process(given), self.start(given)
+        snapped = array_step(
+            (tree.node_count,), nodes.snap, tree.ages, process.times, process.event_sampling, process.bursts
+        )
+        counts = array_step(
+            (tree.node_count + 1, 4), nodes.tally, tree.parents, tree.ages, snapped, not self.follows_parameters
+        )
+        swept = condition = array_step((2,), density.sweep, process, counts, start)
+        surviving = self.surviving(process, given)
+        if surviving is not None and surviving is not process:
+            condition = array_step((2,), density.sweep, surviving, _NO_NODES, start)
+        survivors = 0 if surviving is None else 2 if self.follows_parameters else 1
+        labellings = scalar_step(density.log_labellings, tree.tip_count, counts)
+        terms = gather([labellings, *self.other_terms(tree, counts, process, given)])
+        return scalar_step(density.conditioned, swept, condition, survivors, terms)

@@ -1,0 +1,212 @@
+"""What the distributions of trees have in common."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+import revpy.builtins.trees.types  # noqa: F401 (declares the types that the signatures name)
+from revpy.builtins.distributions.conditions import Condition
+from revpy.builtins.distributions.declaring import distribution
+from revpy.errors import RevError, did_you_mean, listing
+from revpy.graph.distribution import Family
+from revpy.kernels.operands import Untraceable, is_symbolic
+from revpy.kernels.steps import scalar_step
+from revpy.kernels.types import Rng, Vector
+from revpy.phylo.constraints import Constraints
+from revpy.phylo.random_trees import constrained_topology, with_random_ages
+from revpy.phylo.taxon import Taxon, name_key
+from revpy.phylo.tree import Tree
+from revpy.phylo.tree_edits import rounding_allowance, with_ages
+
+Arguments = dict[str, Any]
+PriorT = TypeVar("PriorT", bound="type[TreePrior]")
+
+
+class TreePrior(Family):
+    """These have many parameters, in orders that differ, so their methods take them by label."""
+
+    labels: ClassVar[list[str]]
+    requires: ClassVar[Sequence[Condition]] = ()
+
+    def arguments(self, parameters: Sequence[Any]) -> Arguments:
+        return dict(zip(self.labels, parameters, strict=True))
+
+    def check(self, *parameters: Any) -> None:
+        given = self.arguments(parameters)
+        if len(given["taxa"]) < 2:
+            raise RevError(f"{self.name}() needs two taxa or more")
+        counts = Counter(name_key(taxon.name) for taxon in given["taxa"])
+        if repeated := listing(name for name, count in counts.items() if count > 1):
+            raise RevError(f"several taxa have the same name: {repeated}")
+        self.check_arguments(given)
+
+    def check_arguments(self, given: Arguments) -> None:
+        """Raise a RevError if they do not go together."""
+
+    def constraints(self, taxa: Sequence[Taxon], given: Arguments) -> Constraints:
+        """Those that the distribution itself has."""
+        return Constraints(taxa, rooted=True)
+
+    def require_bifurcating(self, tree: Tree) -> None:
+        for node in range(tree.tip_count, tree.node_count):
+            count = len(tree.children(node))
+            if count != (3 if node == tree.root and not tree.rooted else 2):
+                tips = listing((tree.names[tip] for tip in tree.tips_below(node)), 3)
+                raise RevError(
+                    f"{self.name} needs a bifurcating tree, but the ancestor of {tips} has {count} children; "
+                    "see the tree's method resolveMultifurcations()"
+                )
+
+
+def tree_prior(declaration: str) -> Callable[[PriorT], PriorT]:
+    def register(kind: PriorT) -> PriorT:
+        kind.labels = re.findall(r"(\w+)[\w/]*: ", declaration)
+        return distribution(declaration)(kind)
+
+    return register
+
+
+def taxa_mismatch(tree: Tree, taxa: Sequence[Taxon]) -> str:
+    """How the tips differ from the taxa, if they do."""
+    known = {name_key(taxon.name) for taxon in taxa}
+    extra = [name for name in tree.names if name_key(name) not in known]
+    absent = [taxon.name for taxon in taxa if name_key(taxon.name) not in tree.tips_by_key]
+    parts = [f"'taxa' lacks {listing(extra)}"] * bool(extra) + [f"the tree lacks {listing(absent)}"] * bool(absent)
+    hint = did_you_mean(extra[0], absent) if extra else ""
+    return f"the tree's tips are not the distribution's taxa: {', and '.join(parts)}{hint}" if parts else ""
+
+
+def with_taxa(tree: Tree, taxa: Sequence[Taxon], decimals: int | None = None) -> Tree:
+    """The tree, if it has just these taxa as tips and, to so many `decimals`, at ages within their ranges."""
+    if mismatch := taxa_mismatch(tree, taxa):
+        raise RevError(mismatch)
+    if decimals is not None and tree.ages is not None:
+        slack = 10.0 ** -min(decimals, 12)
+        for taxon in taxa:
+            age, low, high = tree.ages[tree.tip_named(taxon.name)], taxon.min_age, max(taxon.max_age, taxon.age)
+            if not low - slack <= age <= high + slack:
+                stated = f"{low:g}" if low == high else f"between {low:g} and {high:g}"
+                raise RevError(
+                    f"the tip '{taxon.name}' has age {age:g} in the tree, but {stated} in 'taxa' "
+                    f"(compared to ageCheckPrecision = {decimals} decimals)"
+                )
+    return tree
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The state of a clamped tree. It is data, so its root does not follow `rootAge`."""
+
+    tree: Tree
+
+
+def tree_of(state: Tree | Observed) -> Tree:
+    return state.tree if isinstance(state, Observed) else state
+
+
+def ages_of(tree: Tree) -> Vector:
+    assert tree.ages is not None
+    return tree.ages
+
+
+def _agree(age: float, tree: Tree) -> bool:
+    return bool(abs(age - ages_of(tree)[-1]) <= rounding_allowance(age))
+
+
+def _oldest_below_root(ages: Vector) -> float:
+    return float(ages[:-1].max())
+
+
+def _if_rooted(density: float, root_age: float, oldest_below: float, observed: float) -> float:
+    return density if root_age >= oldest_below and (observed == 0 or observed == root_age) else -np.inf
+
+
+def start_conditions(label: str, has_initial_tree: bool = False) -> list[Condition]:
+    """On the age at which a process starts."""
+    older = Condition(
+        (label, "taxa"),
+        lambda age, taxa: max((taxon.min_age for taxon in taxa), default=0) < age < np.inf,
+        f"'{label}' to be finite, and above 0 and the age of every taxon",
+    )
+    if not has_initial_tree:
+        return [older]
+    if label == "rootAge":
+        fits, wording = _agree, "'rootAge' to be the age of the root of 'initialTree'"
+    else:
+        fits, wording = lambda age, tree: age >= ages_of(tree)[-1], f"'{label}' to be older than 'initialTree'"
+    return [older, Condition((label, "initialTree"), lambda age, tree: tree is None or fits(age, tree), wording)]
+
+
+class TimeTreePrior(TreePrior):
+    """It starts at `rootAge`, which the root of an unclamped tree follows, or else at `originAge`."""
+
+    @property
+    def follows_parameters(self) -> bool:  # type: ignore[override]
+        return "rootAge" in self.labels
+
+    def start(self, given: Arguments) -> Any:
+        return given["rootAge" if self.follows_parameters else "originAge"]
+
+    def tree_density(self, tree: Tree, given: Arguments) -> Any:
+        """From a root, `rootAge` stands in for the age of the tree's own."""
+        raise NotImplementedError
+
+    def exact_draw(self, rng: Rng, given: Arguments) -> Tree | None:
+        raise NotImplementedError
+
+    def with_checked_tips(self, tree: Tree, given: Arguments) -> Tree:
+        return with_taxa(tree, given["taxa"], given.get("ageCheckPrecision"))
+
+    def checked(self, tree: Tree, given: Arguments) -> Tree:
+        if tree.ages is None:
+            raise RevError(f"{self.name} needs a tree with ages, but this one has no clock; read it with readTrees()")
+        self.require_bifurcating(tree)
+        for node in np.flatnonzero(tree.lengths[:-1] < 0).tolist():
+            tips = listing((tree.names[tip] for tip in tree.tips_below(node)), 3)
+            raise RevError(f"the branch that leads to {tips} has the negative length {tree.lengths[node]:g}")
+        return self.with_checked_tips(tree, given)
+
+    def state_of(self, value: Tree, *parameters: Any) -> Tree:
+        given = self.arguments(parameters)
+        tree, age = self.checked(value, given), self.start(given)
+        if self.follows_parameters and not is_symbolic(age) and not _agree(age, tree):
+            raise RevError(
+                f"the tree's root has age {ages_of(tree)[-1]:.7g}, but 'rootAge' is {age:.7g}; "
+                "pass the tree's rootAge(), or a stochastic variable"
+            )
+        return tree
+
+    def value_of(self, state: Tree | Observed, *parameters: Any) -> Tree:
+        if isinstance(state, Observed) or not self.follows_parameters:
+            return tree_of(state)
+        age, ages = self.start(self.arguments(parameters)), ages_of(state)
+        if is_symbolic(age):
+            raise Untraceable
+        return state if age == ages[-1] else with_ages(state, np.append(ages[:-1], age))
+
+    def log_density(self, state: Tree | Observed, *parameters: Any) -> Any:
+        given, tree = self.arguments(parameters), tree_of(state)
+        density = self.tree_density(tree, given)
+        if not self.follows_parameters:
+            return density
+        oldest = scalar_step(_oldest_below_root, tree.ages)
+        age, observed = self.start(given), ages_of(tree)[-1] if isinstance(state, Observed) else 0.0
+        if not is_symbolic((age, oldest, observed)):  # spare the chain a step
+            return density if _if_rooted(0.0, age, oldest, observed) == 0 else -np.inf
+        return scalar_step(_if_rooted, density, age, oldest, observed)
+
+    def draw(self, rng: Rng, *parameters: Any) -> Tree:
+        given = self.arguments(parameters)
+        if given.get("initialTree"):
+            return self.checked(given["initialTree"], given)
+        return self.exact_draw(rng, given) or self.starting_tree(rng, given)
+
+    def starting_tree(self, rng: Rng, given: Arguments) -> Tree:
+        taxa, age = given["taxa"], self.start(given)
+        oldest = max(taxon.age for taxon in taxa)
+        root_age = age if self.follows_parameters else rng.uniform(oldest, max(oldest, age))
+        return with_random_ages(rng, constrained_topology(rng, Constraints(taxa, rooted=True)), root_age, {})

@@ -1,0 +1,121 @@
+"""Trees with uniform topologies or ages."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from revpy.builtins.distributions.nesting import require_support
+from revpy.builtins.distributions.repeated import staged_density
+from revpy.builtins.tree_priors.family import (
+    Arguments,
+    TimeTreePrior,
+    TreePrior,
+    start_conditions,
+    tree_prior,
+    with_taxa,
+)
+from revpy.errors import RevError
+from revpy.kernels.maths import LN_2, xlogy
+from revpy.kernels.steps import scalar_step
+from revpy.kernels.types import Density, Rng, Vector, apply
+from revpy.phylo.constraints import Constraints
+from revpy.phylo.random_trees import constrained_topology, hung_from, ranked_tree
+from revpy.phylo.taxon import Taxon
+from revpy.phylo.tree import Tree
+from revpy.phylo.tree_edits import unrooted
+
+
+def _uniform_ages(tip_count: int, root_age: float) -> float:
+    return math.lgamma(tip_count - 1) - xlogy(tip_count - 2, root_age)
+
+
+@tree_prior("dnUniformTimeTree(rootAge: RealPos, taxa: Taxon[]) ~ TimeTree")
+class UniformTimeTree(TimeTreePrior):
+    """Splits at independent, uniform ages below the root: (n-2)! / rootAge^(n-2), with no term for the topology.
+
+    A draw is exact, with all labelled histories equally likely, if all taxa are living; else it is a starting tree.
+    """
+
+    requires = start_conditions("rootAge")
+
+    def tree_density(self, tree: Tree, given: Arguments) -> Any:
+        return scalar_step(_uniform_ages, tree.tip_count, given["rootAge"])
+
+    def exact_draw(self, rng: Rng, given: Arguments) -> Tree | None:
+        taxa, age = given["taxa"], given["rootAge"]
+        if any(taxon.age for taxon in taxa):
+            return None
+        return ranked_tree(rng, taxa, age * np.append(rng.random(len(taxa) - 2), 1.0))
+
+
+@tree_prior(
+    "dnUniformTopology(taxa: Taxon[], outgroup: Clade = NULL, constraints: Clade[] = NULL, rooted: Bool = FALSE)"
+    " ~ BranchLengthTree"
+)
+class UniformTopology(TreePrior):
+    """All bifurcating topologies alike: 1 / (2n-5)!!, or 1 / (2n-3)!! if rooted.
+
+    The density is 0 unless the outgroup and each constraint is a clade (without a root, one side of a branch), and is
+    not renormalised. A draw has branches of length 1. It is exact, unless a clade has optional matches.
+    """
+
+    def check_arguments(self, given: Arguments) -> None:
+        if not given.get("rooted") and len(given["taxa"]) < 3:
+            raise RevError("an unrooted tree needs three taxa or more")
+        self.constraints(given["taxa"], given)
+
+    def constraints(self, taxa: Sequence[Taxon], given: Arguments) -> Constraints:
+        constraints = Constraints(taxa, given.get("rooted", False))
+        if given["outgroup"]:
+            constraints.add_outgroup(given["outgroup"])
+        for clade in given.get("constraints") or []:
+            constraints.add_clade(clade)
+        return constraints
+
+    def state_of(self, value: Tree, *parameters: Any) -> Tree:
+        given = self.arguments(parameters)
+        tree = value.same_shape(ages=None, rooted=True) if given.get("rooted") else unrooted(value)
+        self.require_bifurcating(tree)
+        return with_taxa(tree, given["taxa"])
+
+    def log_density(self, state: Tree, *parameters: Any) -> Any:
+        given = self.arguments(parameters)
+        if any(self.constraints(given["taxa"], given).broken(state)):
+            return -math.inf
+        k = state.tip_count - (1 if state.rooted else 2)  # there are (2k-1)!! topologies
+        return k * LN_2 + math.lgamma(k + 1) - math.lgamma(2 * k + 1)
+
+    def draw(self, rng: Rng, *parameters: Any) -> Tree:
+        given = self.arguments(parameters)
+        tree = constrained_topology(rng, self.constraints(given["taxa"], given))
+        return hung_from(tree, given["outgroup"].tips_in(tree) if given["outgroup"] else [])
+
+
+def _with_lengths(topology: float, lengths: Vector, each: Density) -> float:
+    total = topology
+    for branch in range(lengths.size - 1):
+        total += apply(each, lengths[branch])
+    return total
+
+
+@tree_prior(
+    "dnUniformTopologyBranchLength(taxa: Taxon[], outgroup: Clade = NULL"
+    ", branchLengthDistribution: Distribution__RealPos) ~ BranchLengthTree"
+)
+class UniformTopologyBranchLength(UniformTopology):
+    """An unrooted dnUniformTopology with 2n-3 independent branch lengths. A draw is exact."""
+
+    def check_arguments(self, given: Arguments) -> None:
+        super().check_arguments(given)
+        require_support(self, given["branchLengthDistribution"], "interval")
+
+    def log_density(self, state: Tree, *parameters: Any) -> Any:
+        topology = super().log_density(state, *parameters)
+        return scalar_step(_with_lengths, topology, state.lengths, staged_density(parameters[-1]))
+
+    def draw(self, rng: Rng, *parameters: Any) -> Tree:
+        tree = super().draw(rng, *parameters)
+        lengths = [parameters[-1].draw(rng) for _ in range(tree.node_count - 1)]
+        return tree.same_shape(lengths=np.array([*lengths, 0.0]))
