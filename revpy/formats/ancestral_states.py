@@ -28,9 +28,14 @@ def read_state_traces(path: str, separator: str, warn: Callable[[str], None]) ->
             table.rows.pop()
     if not table.rows:
         raise table.error("there are no samples below this header", table.head)
-    if again := next((row for row in table.rows if row.cells[0] == names[0]), None):
-        raise table.error("the header is repeated here; keep each run in a file of its own", again)
-    return list(map(StateTrace, names, zip(*[row.cells for row in table.rectangular(len(names)).rows])))
+    table = table.rectangular(len(names))
+    for row in table.rows:
+        if row.cells == names:
+            raise table.error("the header is repeated here; keep each run in a file of its own", row)
+        table.number(row, 0, may_be_missing=False)
+        if "" in row.cells:
+            raise table.error(f"{table.column_name(row.cells.index(''))} is empty", row)
+    return list(map(StateTrace, names, zip(*[row.cells for row in table.rows])))
 
 
 def with_ancestral_states(

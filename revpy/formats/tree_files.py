@@ -11,8 +11,9 @@ from revpy.formats.nexus import Block, Command, Document, is_nexus, quoted, read
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_edits import dated, unrooted
 
-_BEFORE_TREE = re.compile(r"[()\[]|^#.*", re.MULTILINE)
+_BEFORE_TREE = re.compile(r"[()\[]|^#(?![A-Z/0]+[!?]?[\t,;]).*", re.MULTILINE)  # #N/A is a cell, not a comment
 _ROW = re.compile(r"""^[ \t"]*\d""", re.MULTILINE)
+_NUMBERED_ROW = re.compile(r"""^"?\d+"?[\t,;]""", re.MULTILINE)
 _ROOTED = re.compile(r"\[&R\]", re.IGNORECASE)
 
 
@@ -36,11 +37,12 @@ def find_trees(document: Document, separator: str = "") -> list[TreeText]:
 
 
 def _in_lines(document: Document, separator: str) -> Iterator[TreeText]:
-    text, offset, after_tree = document.text, 0, None
+    text, offset = document.text, 0
     while True:
         start = _next_bracket(document, offset)
         line_start = max(text.rfind("\n", offset, start) + 1, offset) if start < len(text) else start
-        if after_tree is not None and (row := _ROW.search(text, after_tree, line_start)):
+        has_trees = offset or start < len(text)
+        if has_trees and (row := (_ROW if offset else _NUMBERED_ROW).search(text, offset, line_start)):
             raise document.error("this row holds no tree", row.start())
         if start == len(text):
             return
@@ -50,7 +52,7 @@ def _in_lines(document: Document, separator: str) -> Iterator[TreeText]:
         end = document.semicolon(start)
         yield TreeText(document, start, end, bool(_ROOTED.search(text, offset, start)))
         # Of a table, only the first column of trees is read.
-        offset = after_tree = (text.find("\n", end) + 1 or len(text)) if in_row else min(end + 1, len(text))
+        offset = (text.find("\n", end) + 1 or len(text)) if in_row else min(end + 1, len(text))
 
 
 def _next_bracket(document: Document, offset: int) -> int:

@@ -12,7 +12,7 @@ from revpy.phylo.clade import tip_sets
 from revpy.phylo.tree import Indices, Tree
 from revpy.phylo.tree_trace import TreeTrace
 
-_NODE_COLUMN = re.compile(r"(start_|end_|)([0-9]{1,18})")
+_NODE_COLUMN = re.compile(r"(start_|end_|)([0-9]{1,18})", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class SampledStates:
         self.starts: dict[int, Sequence[str]] = {}
         for column in columns:
             if match := _NODE_COLUMN.fullmatch(column.name):
-                (self.starts if match[1] == "start_" else self.ends)[int(match[2])] = column.cells
+                (self.starts if match[1].lower() == "start_" else self.ends)[int(match[2])] = column.cells
         if not self.ends:
             raise RevError("the trace has no column for a node, such as end_1 or 1; is it a log of ancestral states?")
         rows = range(burnin, len(self.iterations))

@@ -86,6 +86,7 @@ def test_rounding_is_judged_relative_to_the_height(scale):
         ("(A,'B);", "quote that opens here"),
         ("(A,B[);", "comment that opens here"),
         ("#NEXUS\nbegin trees; translate 1 A; tree t = (1,2); end;", "the tip 2 is not in the TRANSLATE table"),
+        ("Iteration\tpsi\n0\tNA\n1\t(A,B);\n", "line 2: this row holds no tree"),
         (">A\nACGT\n", "holds no tree"),
     ],
 )

@@ -2,8 +2,10 @@
 
 import itertools
 import random
+from pathlib import Path
 
 import dendropy
+import numpy as np
 import pytest
 from dendropy.calculate import treecompare, treemeasure
 from rev import error, run, value
@@ -43,6 +45,8 @@ def distances(text):
         ("", "t.unroot().nbranches()", 7),
         ("", "treeAssembly(t, 1:8).branchLength(3)", 3),
         ("t.dropTip(1)", "t.getFossils().size()", 0),
+        ('t.addFossil(taxon("G", age=2), clade("E", "B"))', '[tmrca(t, clade("G", "E")), t.treeLength()]', [3, 12.75]),
+        ("", "t.makeUltrametric().calculateEDR()", [2.5, 2, 4.5, 3]),
         ("t.offset(2)", "t.taxa()[1].getAge()", 2.25),
         ("t.setAge(6, 2)", "[t.branchLength(5), t.branchLength(6)]", [2, 2]),
         ("t.setBranchLength(1, 0)", "t.numSampledAncestors()", 1),
@@ -97,6 +101,29 @@ def test_edits_keep_the_distances_between_tips(edit, kind):
         before, after = distances(text), distances(newick(tree, False, repr))
         assert after == pytest.approx({pair: before[pair] for pair in after})
         assert all(len(children) != 1 for children in tree.child_lists)
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("t.fitchScore(x)", 3),
+        ('readTrees(text="(E,B,A,D,F);")[1].fitchScore(x)', 3),
+        ("t.calculateMPD(x, 0, zScore=FALSE)", (8 + 8 + 5) / 3),
+        ("t.calculateMNTD(x, 0, zScore=FALSE)", (8 + 5 + 5) / 3),
+        ("t.calculateMNTD(x, 1, site=2, zScore=FALSE, useBranchLengths=FALSE)", 5),
+        ("t.meanInverseES(x, 3)", 1 / 3.25),
+    ],
+)
+def test_spread_of_states(call, expected):
+    Path("x.fasta").write_text(">E\nAC\n>B\nCG\n>A\nAT\n>D\nAC\n>F\n?-\n")
+    assert value(call, f'{TREE}; x = readDiscreteCharacterData("x.fasta")') == pytest.approx(expected)
+
+
+def test_clustered_tips_have_the_exact_z_score():
+    Path("x.fasta").write_text(">E\nA\n>B\nA\n>A\nC\n>D\nC\n>F\nC\n")
+    null = np.array(list(distances(TREE.split('"')[1]).values()))
+    found = value('t.calculateMPD(readDiscreteCharacterData("x.fasta"), 0, randomizations=2000)', TREE)
+    assert found == pytest.approx((2 - null.mean()) / null.std(), abs=0.15)
 
 
 def test_resolving_reaches_every_resolution():

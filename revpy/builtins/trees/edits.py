@@ -3,12 +3,13 @@
 import numpy as np
 
 from revpy.builtins.registry import function, mutator
-from revpy.builtins.trees.queries import fossils, tips_named
+from revpy.builtins.trees.queries import ancestor_index, fossils, parent, tips_named
 from revpy.builtins.trees.taxa import TAXA, Taxa, taxa_in
 from revpy.builtins.trees.types import ages_of, node_numbered
 from revpy.errors import RevError
 from revpy.language.interpreter import Interpreter
 from revpy.phylo import tree_edits
+from revpy.phylo.taxon import Taxon, name_key
 from revpy.phylo.tree import Floats, Tree
 from revpy.phylo.tree_shapes import regular_tree, renumbered_like, resolved
 
@@ -40,6 +41,24 @@ def pruned(tree: Tree, prune: Taxa | None, without_fossils: bool, retain: Taxa |
         kept = set(tips_named(tree, retain))
         dropped += [taxon for tip, taxon in enumerate(tree.taxa) if tip not in kept]
     return drop_tips(tree, [*dropped])
+
+
+@mutator(f"Tree.addFossil(fossil: Taxon, clade: {TAXA})")
+def add_fossil(tree: Tree, fossil: Taxon, clade: Taxa) -> Tree:
+    """Join a taxon to the branch above a clade, halfway along the part of it that is older than the taxon."""
+    node, ages = ancestor_index(tree, clade) - 1, ages_of(tree)
+    above = parent(tree, node + 1) - 1
+    if fossil.age > ages[above]:
+        raise RevError(f"'{fossil}' is older than the branch above that clade, which starts at {ages[above]:g}")
+    if name_key(fossil.name) in tree.tips_by_key:
+        raise RevError(f"the tree already has a tip called '{fossil}'")
+    draft = tree_edits.Draft(tree)
+    tip = draft.add_node([], fossil.age)
+    draft.taxa[tip] = fossil
+    fork = draft.add_node([node, tip], (ages[above] + max(ages[node], fossil.age)) / 2)
+    draft.children[above][draft.children[above].index(node)] = fork
+    larger = draft.finish()
+    return tree_edits.with_ages(larger, ages_of(larger))
 
 
 @mutator("Tree.setTaxonName(current: String, new: String)")

@@ -35,29 +35,32 @@ def branch_score(first: Tree, second: Tree) -> float:
     return math.hypot(*differences.values())
 
 
-def _check_bifurcating(tree: Tree, method: str) -> None:
-    if not (tree.rooted and is_binary(tree)):
-        raise RevError(f"{method}() needs a rooted tree in which every internal node has two children")
-
-
 @function("Tree.colless() -> Natural")
 def colless(tree: Tree) -> int:
     """The sum, over internal nodes, of the difference between the numbers of tips on their two sides."""
-    _check_bifurcating(tree, "colless")
+    if not (tree.rooted and is_binary(tree)):
+        raise RevError("colless() needs a rooted tree in which every internal node has two children")
     sizes = [1] * tree.node_count
     for node in tree.postorder.tolist():
         sizes[node] = sum(sizes[child] for child in tree.children(node)) or 1
     return sum(abs(sizes[left] - sizes[right]) for left, right in tree.child_lists[tree.tip_count :])
 
 
+@function("Tree.calculateEDR() -> RealPos[]")
+def lineage_times(tree: Tree) -> list[float]:
+    """The time between successive nodes, times the number of lineages then, from the present back to the root."""
+    if fossils(tree) or not is_binary(tree):
+        raise RevError("this needs an ultrametric tree in which every internal node has two children")
+    intervals = np.diff(np.sort(ages_of(tree)[tree.tip_count :]), prepend=0).tolist()
+    return [(tree.tip_count - step) * interval for step, interval in enumerate(intervals)]
+
+
 @function("Tree.gammaStatistic() -> Real")
 def gamma_statistic(tree: Tree) -> float:
     """The gamma of Pybus and Harvey, which is negative if nodes lie nearer the root than under pure birth."""
-    _check_bifurcating(tree, "gammaStatistic")
-    if tree.tip_count < 3 or fossils(tree) or not tree.total_length:
-        raise RevError("gammaStatistic() needs an ultrametric tree with branch lengths and at least three tips")
-    intervals = np.diff(np.sort(ages_of(tree)[tree.tip_count :]), prepend=0)[::-1]
-    lengths = np.cumsum(np.arange(2, tree.tip_count + 1) * intervals)
+    if tree.tip_count < 3 or not tree.total_length:
+        raise RevError("gammaStatistic() needs a tree with branch lengths and at least three tips")
+    lengths = np.cumsum(lineage_times(tree)[::-1])
     return float((lengths[:-1].mean() / lengths[-1] - 0.5) * math.sqrt(12 * (tree.tip_count - 2)))
 
 
