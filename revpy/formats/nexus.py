@@ -159,6 +159,9 @@ def _commands(document: Document) -> Iterator[Command]:
     offset = _end_of(re.compile(r"#\s*nexus", re.IGNORECASE), text, document.skip_blanks(0))
     word = re.compile(r"\w*")
     while (offset := document.skip_blanks(offset)) < len(text):
+        if text[offset] == "#":  # no command starts so, but a title between blocks or a second #NEXUS does
+            offset = _end_of(re.compile(r"#\s*nexus\b|.*", re.IGNORECASE), text, offset)
+            continue
         start = _end_of(word, text, offset)
         end = document.semicolon(start)
         yield Command(text[offset:start].lower(), document, start, end)
