@@ -7,11 +7,11 @@ traits independent, and `gaussian.prune` does the rest. Other gaps need a matrix
 import math
 from typing import NamedTuple
 
-from revpy.kernels.linear import cholesky
-from revpy.kernels.maths import LN_2PI, log
+from revpy.kernels.linear import cholesky, solve_lower, solve_transposed
+from revpy.kernels.maths import LN_2PI, log, sqrt
 from revpy.kernels.operands import Scratch
 from revpy.kernels.types import Cube, Matrix, Vector
-from revpy.phylo.gaussian import Topology
+from revpy.phylo.topology import Topology
 
 
 def factorise(out: Matrix, covariance: Matrix) -> None:
@@ -41,7 +41,10 @@ def whiten(out: Matrix, factor: Matrix, values: Matrix) -> None:
 
 
 class Messages(NamedTuple):
-    """A subtree's log density is c - [x, -1]' Q [x, -1] / 2 in the value x at its top; `forms` holds each Q."""
+    """A subtree's log density is c - [x, -1]' Q [x, -1] / 2 in the value x at its top.
+
+    `forms` holds the Q of each internal node, that of each tip at the top of its branch, and a spare one.
+    """
 
     forms: Cube
     matrix: Matrix
@@ -51,7 +54,7 @@ class Messages(NamedTuple):
 
     @classmethod
     def empty(cls, nodes: int, traits: int) -> "Messages":
-        shapes = (nodes, traits + 1, traits + 1), *[(traits, traits)] * 2, *[(traits, traits + 1)] * 2
+        shapes = (nodes + 1, traits + 1, traits + 1), *[(traits, traits)] * 2, *[(traits, traits + 1)] * 2
         return cls(*map(Scratch, shapes))  # type: ignore[arg-type]
 
 
@@ -108,12 +111,69 @@ def prune_with_gaps(
     for node in tree.postorder[:-1]:
         parent = work.forms[tree.parents[node]]
         if node < tips:
-            total += _add_tip(parent, values[node], variances[node], rates, factor, work)
+            total += _add_tip(work.forms[node], values[node], variances[node], rates, factor, work)
+            for i in range(traits + 1):
+                for j in range(traits + 1):
+                    parent[i, j] += work.forms[node, i, j]
         else:
             total += _integrate(parent, work.forms[node], variances[node], 1.0, work)
-    residual = work.forms[0]  # a tip's form is unused, and so still 0
+    residual = work.forms[last + 1]
     total += _integrate(residual, work.forms[last], 1.0, 0.0, work)
     return total + 0.5 * float(traits * LN_2PI + log_determinant(factor) - residual[traits, traits])
+
+
+def reconstruct_with_gaps(
+    out: Matrix,
+    noise: Matrix,
+    centres: Vector,
+    whitened: Matrix,
+    tree: Topology,
+    values: Matrix,
+    variances: Vector,
+    rates: Matrix,
+    factor: Matrix,
+    work: Messages,
+) -> None:
+    """As `gaussian.reconstruct` with a flat root, for `values` less their `centres`. `whitened` has a row for each node,
+    and a spare one.
+    """
+    prune_with_gaps(tree, values, variances, rates, factor, work)
+    (tips, traits), last, start = values.shape, tree.parents.size - 1, whitened[-1]
+    for place in range(last, -1, -1):
+        node = tree.postorder[place]
+        form, z, variance = work.forms[node], whitened[node], 1.0 if node == last else variances[node]
+        for i in range(traits):
+            start[i] = 0.0 if node == last else whitened[tree.parents[node], i]
+        if node < tips:  # a free draw, corrected by what it misses of the observed traits
+            for i in range(traits):
+                start[i] += sqrt(variance) * noise[i, node]
+            for i in range(traits):
+                z[i] = start[i] + variance * form[i, traits]
+                for j in range(traits):
+                    z[i] -= variance * form[i, j] * start[j]
+        else:
+            for i in range(traits):
+                z[i] = start[i] + variance * form[i, traits]
+                for j in range(traits):
+                    work.matrix[i, j] = variance * form[i, j] + (i == j and node != last)
+            cholesky(work.factor, work.matrix)
+            solve_lower(z, work.factor)
+            for i in range(traits):
+                z[i] += sqrt(variance) * noise[i, node]
+            solve_transposed(z, work.factor)
+        for i in range(traits):
+            out[i, node] = centres[i]
+            for j in range(i + 1):
+                out[i, node] += factor[i, j] * z[j]
+
+
+def colour(out: Matrix, factor: Matrix, values: Matrix) -> None:
+    """The inverse of `whiten`."""
+    for i in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            out[i, column] = 0.0
+            for j in range(i + 1):
+                out[i, column] += factor[i, j] * values[j, column]
 
 
 def scale_rows(out: Matrix, scales: Vector, values: Matrix) -> None:

@@ -8,173 +8,184 @@ under a pull so strong that the coupling underflows.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from revpy.kernels.maths import LN_2PI, log, sqrt
-from revpy.kernels.operands import Scratch
-from revpy.kernels.steps import array_step, run
-from revpy.kernels.types import Ints, Matrix, Rng, Vector
+from revpy.kernels.operands import Scratch, shape_of
+from revpy.kernels.steps import run
+from revpy.kernels.types import IntMatrix, Ints, Matrix, Vector
+from revpy.phylo.gaussian_branches import Branches, at
+from revpy.phylo.topology import Topology
 from revpy.phylo.tree import Tree
 
-# Columns of `moments`: at the top of a node's branch, then at the node itself.
-VARIANCE, COUPLING, OWN_VARIANCE, OWN_COUPLING = range(4)
+# Columns of `Merges.steps`.
+_INTO, _LEFT, _RIGHT, _NEXT = range(4)
+_index = np.uint64  # spares the hot loop its checks for negative indices
 
 
-class Topology(NamedTuple):
+class Merges(NamedTuple):
+    """A tree as merges of two rows into a third, in postorder.
+
+    Rows are the nodes, then a row that never has data, to merge with an only child, then the stages of polytomies.
+    """
+
     parents: Ints
     postorder: Ints
-    first_child: Ints  # node i's children are children[first_child[i] : first_child[i + 1]]
-    children: Ints
+    steps: IntMatrix
+    consumers: Ints  # by row: the row that it is merged into
 
     @classmethod
-    def of(cls, tree: Tree) -> "Topology":
-        return cls.linking(tree.parents, tree.postorder)
-
-    @classmethod
-    def linking(cls, parents: Ints, postorder: Ints) -> "Topology":
-        counts = np.bincount(parents[:-1], minlength=parents.size)
-        return cls(parents, postorder, np.r_[0, counts.cumsum()], np.argsort(parents[:-1], kind="stable"))
-
-    def with_tips_under(self, nodes: Ints) -> "Topology":
-        """With a new tip under each of these nodes. The new tips are numbered first, and the other numbers move up."""
-        parents = np.r_[nodes + nodes.size, self.parents[:-1] + nodes.size, -1]
-        return self.linking(parents, np.r_[np.arange(nodes.size), self.postorder + nodes.size])
-
-
-class Branches(NamedTuple):
-    """Along a branch, x becomes x + pull (optimum - x) plus noise. Each has one entry per branch, or one for all."""
-
-    variance: Vector
-    pull: Vector
-    optimum: Vector
+    def of(cls, tree: Tree, under: Sequence[int] = ()) -> "Merges":
+        """`under` is as for a Topology."""
+        parents, postorder, *child_lists = Topology.of(tree, under)
+        (first, children), blank, merges = (part.tolist() for part in child_lists), parents.size, []
+        consumers = [blank] * (blank + 1)
+        for node in postorder[np.diff(first)[postorder] > 0].tolist():
+            left, *others = children[first[node] : first[node + 1]]
+            for place, right in enumerate(others or [blank], 1):
+                into = node if place >= len(others) else len(consumers)
+                consumers += [blank] * (into != node)
+                consumers[left] = consumers[right] = into
+                merges.append((into, left, right))
+                left = into
+        return cls(parents, postorder, np.array([(*row, consumers[row[0]]) for row in merges]), np.array(consumers))
 
 
 class Cache(NamedTuple):
     """What `prune` last computed, with the inputs that it came from. It is never stale, so never restored."""
 
-    seen: Branches
+    seen: Branches  # by row
     seen_values: Vector
     dirty: Ints
-    means: Matrix
-    moments: Matrix
-    terms: Vector
-    contrasts: Matrix  # the row of each child but the first with data, against its elder siblings
-    spreads: Vector  # the variances of those contrasts
+    means: Matrix  # what a row's subtree says, below the row's own branch
+    variances: Vector
+    couplings: Vector
+    terms: Vector  # by merge: -2 times its log density
+    contrasts: Matrix  # by merge, if they are kept
+    spreads: Vector  # their variances; infinite where a side has no data
 
     @classmethod
-    def empty(cls, nodes: int, traits: int, tips: int, make: Callable[..., Any] = Scratch) -> "Cache":
-        """With `np.full` to `make` its arrays, the caller can read them."""
-        seen = Branches(*(make(nodes, math.nan) for _ in range(3)))
-        zeros = (make(shape, 0.0) for shape in [(nodes, traits), (nodes, 4), nodes, (nodes, traits)])
-        return cls(seen, make(traits * tips, math.nan), make(nodes, 0, "int64"), *zeros, make(nodes, -1.0))
+    def empty(cls, tree: Merges, values: Any, readable: bool = False) -> "Cache":
+        """Scratch memory, or else arrays that the caller can read, with the contrasts among them."""
+        make: Callable[..., Any] = np.full if readable else Scratch
+        rows, merges, (traits, tips) = tree.consumers.size, len(tree.steps), shape_of(values)
+        return cls(
+            seen=Branches(*(make(rows, 0.0) for _ in range(3))),
+            seen_values=make(traits * tips, math.nan),
+            dirty=make(rows, 1, "int64"),
+            means=make((rows, traits), 0.0),
+            variances=make(rows, math.inf),
+            couplings=make(rows, 1.0),
+            terms=make(merges, 0.0),
+            contrasts=make((merges * readable, traits), 0.0),
+            spreads=make(merges * readable, 0.0),
+        )
 
     def standardised_contrasts(self) -> tuple[Matrix, Vector]:
         """Contrasts x traits, each over its standard deviation, and the variances that they had."""
-        used = self.spreads != -1
+        used = self.spreads != math.inf
         return self.contrasts[used] / np.sqrt(self.spreads[used, None]), self.spreads[used]
 
 
-def at(values: Vector, node: int) -> float:
-    return float(values[0 if values.size == 1 else node])
+def _finite(x: float) -> float:
+    """An overflow must not pass for the infinite variance of a subtree without data."""
+    return x if x < math.inf else math.nan
 
 
-def _mark_changes(dirty: Ints, seen: Vector, now: Vector) -> None:
+def _load_branches(tree: Merges, dirty: Ints, seen: Vector, now: Vector) -> None:
     if now.size > 1:
         for i in range(now.size):
-            dirty[i] |= now[i] != seen[i]
-            seen[i] = now[i]
+            if now[i] != seen[i]:
+                seen[i], dirty[tree.consumers[i]] = _finite(now[i]), 1
     elif now[0] != seen[0]:
-        seen[0] = now[0]
-        for i in range(dirty.size):
-            dirty[i] = 1
+        for i in range(tree.parents.size - 1):
+            seen[i], dirty[tree.consumers[i]] = _finite(now[0]), 1
 
 
-def _mark_new_values(dirty: Ints, seen: Vector, now: Vector) -> None:
-    changed = False
+def _load_tips(tree: Merges, cache: Cache, values: Matrix, observed: Ints) -> None:
+    now, seen, changed = values.ravel(), cache.seen_values, False
     for i in range(now.size):
         changed |= now[i] != seen[i]
     if changed:
         for i in range(now.size):
             seen[i] = now[i]
-        for i in range(dirty.size):
-            dirty[i] = 1
+        for tip in range(observed.size):
+            cache.variances[tip], cache.dirty[tree.consumers[tip]] = 0.0 if observed[tip] else math.inf, 1
+            for trait in range(values.shape[0]):
+                cache.means[tip, trait] = values[trait, tip]
 
 
-def _merge_children(node: int, tree: Topology, cache: Cache) -> tuple[float, float]:
-    """Set the node's means and its term of the log density. Returns its variance, infinite if it has no data."""
+def _above_branch(cache: Cache, row: Any) -> tuple[float, float, float]:
+    """A row's variance and coupling at the top of its branch, and what to take from its means there."""
+    coupling, pull = cache.couplings[row], cache.seen.pull[row]
+    variance = cache.variances[row] + coupling * coupling * cache.seen.variance[row]
+    return variance, coupling * (1 - pull), coupling * pull * cache.seen.optimum[row]
+
+
+def _merge(cache: Cache, merge: int, into: Any, left: Any, right: Any, pulled: bool) -> None:
     means, traits = cache.means, cache.means.shape[1]
-    variance, coupling, term = math.inf, 1.0, 0.0
-    for entry in range(tree.first_child[node], tree.first_child[node + 1]):
-        child = tree.children[entry]
-        other, other_coupling = cache.moments[child, VARIANCE], cache.moments[child, COUPLING]
-        if other == math.inf:
-            continue
-        if variance == math.inf:
-            variance, coupling = other, other_coupling
-            for trait in range(traits):
-                means[node, trait] = means[child, trait]
-            continue
-        a = coupling / other_coupling if coupling < other_coupling else 1.0
-        b = other_coupling / coupling if other_coupling < coupling else 1.0
-        spread = cache.spreads[child] = a * a * other + b * b * variance
-        precision, squares = 1 / spread, 0.0
+    x, y = cache.variances[left] + cache.seen.variance[left], cache.variances[right] + cache.seen.variance[right]
+    a, b, left_shift, right_shift, squares = 1.0, 1.0, 0.0, 0.0, 0.0
+    if pulled:
+        x, a, left_shift = _above_branch(cache, left)
+        y, b, right_shift = _above_branch(cache, right)
+        a, b = a if x < math.inf else 0.0, b if y < math.inf else 0.0
+        cache.couplings[into] = larger = max(a, b)
+        a, b = a / larger if a < b else 1.0, b / larger if b < a else 1.0
+    if x == math.inf or y == math.inf:
+        spread, precision, p, q = math.inf, 0.0, 1.0 * (y == math.inf), 1.0 * (y != math.inf)
+        cache.variances[into] = x if y == math.inf else y
+    else:
+        spread = a * a * y + b * b * x
+        precision = 1 / spread
+        p, q = a * y * precision, b * x * precision
+        cache.variances[into] = x * precision * y
+    for trait in range(traits):
+        own, theirs = means[left, trait] - left_shift, means[right, trait] - right_shift
+        squares += (b * own - a * theirs) * (b * own - a * theirs)
+        means[into, trait] = p * own + q * theirs
+    cache.terms[merge] = traits * (LN_2PI + log(spread)) + squares * precision if spread != math.inf else 0.0
+    if cache.spreads.size:
+        cache.spreads[merge] = spread
         for trait in range(traits):
-            own, theirs = means[node, trait], means[child, trait]
-            contrast = cache.contrasts[child, trait] = b * own - a * theirs
-            squares += contrast * contrast
-            means[node, trait] = (a * other * own + b * variance * theirs) * precision
-        term -= 0.5 * (traits * (LN_2PI + log(spread)) + squares * precision)
-        variance, coupling = variance * other * precision, max(coupling, other_coupling)
-    cache.terms[node] = term
-    return variance, coupling
+            own, theirs = means[left, trait] - left_shift, means[right, trait] - right_shift
+            cache.contrasts[merge, trait] = b * own - a * theirs
 
 
-def prune(tree: Topology, values: Matrix, observed: Ints, branches: Branches, root: Vector, cache: Cache) -> float:
+def prune(tree: Merges, values: Matrix, observed: Ints, branches: Branches, root: Vector, cache: Cache) -> float:
     """The log density of independent traits that share their branches and their `observed` tips.
 
     Given the `root` value of each trait (or one for all) it is the full density, and given none that of the
-    contrasts. Only the nodes above inputs that changed since the last call are recomputed.
+    contrasts. Only the rows above inputs that changed since the last call are recomputed.
     """
-    (traits, tips), last = values.shape, tree.parents.size - 1
-    _mark_changes(cache.dirty, cache.seen.variance, branches.variance)
-    _mark_changes(cache.dirty, cache.seen.pull, branches.pull)
-    _mark_changes(cache.dirty, cache.seen.optimum, branches.optimum)
-    _mark_new_values(cache.dirty, cache.seen_values, values.ravel())
-    for node in tree.postorder:
-        if not cache.dirty[node]:
-            continue
-        cache.dirty[node] = 0
-        if node < tips:
-            variance, coupling = 0.0 if observed[node] else math.inf, 1.0
-            for trait in range(traits):
-                cache.means[node, trait] = values[trait, node]
-        else:
-            variance, coupling = _merge_children(node, tree, cache)
-        cache.moments[node, OWN_VARIANCE], cache.moments[node, OWN_COUPLING] = variance, coupling
-        if node != last:
-            cache.dirty[tree.parents[node]] = 1
-            added, pull = at(branches.variance, node), at(branches.pull, node)
-            if variance < math.inf:
-                variance = variance + coupling * coupling * added if added < math.inf else math.nan
-            if pull != 0:
-                for trait in range(traits):
-                    cache.means[node, trait] -= coupling * pull * at(branches.optimum, node)
-                coupling *= 1 - pull
-        cache.moments[node, VARIANCE], cache.moments[node, COUPLING] = variance, coupling
-    total, variance = float(cache.terms.sum()), cache.moments[last, VARIANCE]
-    for trait in range(traits if root.size and variance != math.inf else 0):
-        residual = cache.means[last, trait] - cache.moments[last, COUPLING] * at(root, trait)
-        total -= 0.5 * (LN_2PI + log(variance) + residual * residual / variance)
-    return total
+    pulled, dirty, merges, total = branches.pull.size > 0, cache.dirty, tree.steps, 0.0
+    _load_branches(tree, dirty, cache.seen.variance, branches.variance)
+    if pulled:
+        _load_branches(tree, dirty, cache.seen.pull, branches.pull)
+        _load_branches(tree, dirty, cache.seen.optimum, branches.optimum)
+    _load_tips(tree, cache, values, observed)
+    for merge in range(merges.shape[0]):
+        into = _index(merges[merge, _INTO])
+        if dirty[into]:
+            dirty[into], dirty[_index(merges[merge, _NEXT])] = 0, 1
+            _merge(cache, merge, into, _index(merges[merge, _LEFT]), _index(merges[merge, _RIGHT]), pulled)
+        total += cache.terms[merge]
+    last = tree.parents.size - 1
+    variance = cache.variances[last]
+    for trait in range(values.shape[0] if root.size and variance != math.inf else 0):
+        residual = cache.means[last, trait] - cache.couplings[last] * at(root, trait)
+        total += LN_2PI + log(variance) + residual * residual / variance
+    return -0.5 * float(total)
 
 
 def independent_contrasts(tree: Tree, values: Matrix, observed: Ints) -> tuple[Matrix, Vector]:
     """Standardised contrasts (contrasts x traits) under Brownian motion of rate 1, and the variances they had."""
-    cache = Cache.empty(tree.parents.size, *values.shape, make=np.full)
-    run(prune, Topology.of(tree), values, observed, (tree.lengths[:-1], 0.0, 0.0), [], cache)
+    merges = Merges.of(tree)
+    cache = Cache.empty(merges, values, readable=True)
+    run(prune, merges, values, observed, Branches.brownian(tree.lengths[:-1]), [], cache)
     return cache.standardised_contrasts()
 
 
@@ -182,7 +193,7 @@ def reconstruct(
     out: Matrix,
     variances: Vector,
     noise: Matrix,
-    tree: Topology,
+    tree: Merges,
     values: Matrix,
     observed: Ints,
     branches: Branches,
@@ -195,59 +206,19 @@ def reconstruct(
     """
     prune(tree, values, observed, branches, root, cache)
     traits, last = values.shape[0], tree.parents.size - 1
-    variances[last] = 0.0 if root.size else cache.moments[last, VARIANCE] / cache.moments[last, COUPLING] ** 2
+    variances[last] = 0.0 if root.size else cache.variances[last] / cache.couplings[last] ** 2
     for trait in range(traits):
-        mean = at(root, trait) if root.size else cache.means[last, trait] / cache.moments[last, COUPLING]
+        mean = at(root, trait) if root.size else cache.means[last, trait] / cache.couplings[last]
         out[trait, last] = mean + sqrt(variances[last]) * noise[trait, last]
     for place in range(last - 1, -1, -1):
         node = tree.postorder[place]
-        parent, added, pull = tree.parents[node], at(branches.variance, node), at(branches.pull, node)
-        whole, coupling = cache.moments[node, VARIANCE], cache.moments[node, COUPLING]
+        parent, added, pull = tree.parents[node], cache.seen.variance[node], cache.seen.pull[node]
+        whole, coupling, shift = _above_branch(cache, node)
         gain, left = 0.0, added
         if 0 < whole < math.inf:
-            gain = cache.moments[node, OWN_COUPLING] * added / whole
-            left = added * cache.moments[node, OWN_VARIANCE] / whole
-        slope = 1 - pull - gain * coupling
+            gain, left = cache.couplings[node] * added / whole, cache.variances[node] * added / whole
+        slope, offset = 1 - pull - gain * coupling, pull * cache.seen.optimum[node] - gain * shift
         variances[node] = slope * slope * variances[parent] + left
         for trait in range(traits):
-            mean = slope * out[trait, parent] + pull * at(branches.optimum, node) + gain * cache.means[node, trait]
+            mean = slope * out[trait, parent] + offset + gain * cache.means[node, trait]
             out[trait, node] = mean + sqrt(left) * noise[trait, node]
-
-
-def brownian_variances(out: Vector, lengths: Vector, sd: Vector) -> None:
-    if sd.size == 1:
-        for i in range(out.size):
-            out[i] = lengths[i] * sd[0] * sd[0]
-    else:
-        for i in range(out.size):
-            out[i] = lengths[i] * sd[i] * sd[i]
-
-
-def pulls(out: Vector, lengths: Vector, alpha: Vector) -> None:
-    """The fraction of the way to the optimum that an Ornstein-Uhlenbeck process goes along each branch."""
-    for i in range(out.size):
-        out[i] = -math.expm1(-at(alpha, i) * lengths[i]) if at(alpha, i) >= 0 else math.nan
-
-
-def pulled_variances(out: Vector, lengths: Vector, alpha: Vector, pull: Vector, sd: Vector) -> None:
-    for i in range(out.size):
-        time = pull[i] * (2 - pull[i]) / (2 * at(alpha, i)) if pull[i] != 0 else lengths[i]
-        out[i] = time * at(sd, i) ** 2
-
-
-def pulled_branches(lengths: Vector, alpha: Any, theta: Any, sd: Any) -> Branches:
-    """Of an Ornstein-Uhlenbeck process, given operands."""
-    pull = array_step(lengths.shape, pulls, lengths, alpha)
-    return Branches(array_step(lengths.shape, pulled_variances, lengths, alpha, pull, sd), pull, theta)
-
-
-def simulate(rng: Rng, tree: Tree, branches: Branches, root: Vector, factor: Matrix) -> Matrix:
-    """Nodes x traits. Per unit of variance, `factor` is the root of their covariance, or their standard deviations."""
-    noise = rng.standard_normal((tree.parents.size, len(factor)))
-    values = noise @ factor.T if factor.ndim == 2 else noise * factor
-    values[-1] = root
-    for node in tree.postorder[-2::-1].tolist():
-        start = values[tree.parents[node]]
-        drift = at(branches.pull, node) * (at(branches.optimum, node) - start)
-        values[node] = start + drift + sqrt(at(branches.variance, node)) * values[node]
-    return values

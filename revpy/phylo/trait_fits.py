@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -15,7 +15,8 @@ from revpy.kernels.maths import LN_2PI
 from revpy.kernels.memory import Layout
 from revpy.kernels.types import Kernel, Matrix, Vector
 from revpy.phylo import gaussian
-from revpy.phylo.gaussian import Branches, Cache, Topology
+from revpy.phylo.gaussian import Cache, Merges
+from revpy.phylo.gaussian_branches import Branches
 from revpy.phylo.tree import Tree
 
 # Python takes about as long over this many nodes as Numba takes to load.
@@ -76,13 +77,13 @@ class Evidence:
         given = np.r_[list(known.values()), tips]
         self.centre = float(np.nanmean(given))
         values = np.array([np.nan_to_num(given - self.centre), np.ones(given.size)][: 1 + with_ones])
-        topology = Topology.of(tree).with_tips_under(np.array(list(known), np.int64))
-        nodes = topology.parents.size
+        merges = Merges.of(tree, under=list(known))
+        nodes = merges.parents.size
         self.branches = Branches(np.zeros(nodes - 1), np.zeros(nodes - 1), np.zeros(1))
-        self.cache = Cache.empty(nodes, *values.shape, make=np.full)
+        self.cache = Cache.empty(merges, values, readable=True)
         self.noise, self._out = np.zeros((2, len(values), nodes))
         self._variances = np.zeros(nodes)
-        self._data = topology, values, np.isfinite(given).astype(np.int64), self.branches
+        self._data = merges, values, np.isfinite(given).astype(np.int64), self.branches
         self._root = np.zeros(1 if with_ones else 0)
 
     def _prepared(self, kernel: Kernel, *operands: Any) -> Callable[[], Any]:
@@ -110,21 +111,19 @@ class Evidence:
 
     def check_spreads(self) -> None:
         """After pruning: two exact observations that no variance separates have no density."""
-        topology, _, observed, _ = self._data
-        for child in topology.postorder[self.cache.spreads[topology.postorder] == 0]:
-            together = [int(topology.parents[child])]
-            for node in together:
-                children = topology.children[topology.first_child[node] : topology.first_child[node + 1]]
-                together += children[self.branches.variance[children] == 0].tolist()
-            names = [
-                self.tree.names[n - self.extra] if n >= self.extra else f"node {topology.parents[n] - self.extra + 1}"
-                for n in together
-                if n < observed.size and observed[n]
-            ]
-            raise RevError(
-                f"{listing(names)} are at distance 0 from each other, so their values have no density; "
-                "keep one of them, or give their branches a length"
-            )
+        if self.cache.spreads.all():
+            return
+        (merges, _, observed, _), extra = self._data, self.extra
+        tops, together = np.arange(merges.parents.size), defaultdict(list)
+        for node in merges.postorder[-2::-1]:
+            tops[node] = tops[merges.parents[node]] if self.branches.variance[node] == 0 else node
+        for tip in np.flatnonzero(observed):
+            name = self.tree.names[tip - extra] if tip >= extra else f"node {merges.parents[tip] - extra + 1}"
+            together[tops[tip]].append(name)
+        raise RevError(
+            f"{listing(max(together.values(), key=len))} are at distance 0 from each other, so their values have no "
+            "density; keep one of them, or give their branches a length"
+        )
 
 
 def _check(tree: Tree, tips: Vector, known: Mapping[int, float]) -> None:
@@ -169,7 +168,8 @@ def _profile(evidence: Evidence, variances: Vector, pulls: Vector | float = 0.0)
     evidence.prune()
     evidence.check_spreads()
     rows, spreads = evidence.cache.standardised_contrasts()
-    top, top_variance = evidence.cache.means[-1], evidence.cache.moments[-1, gaussian.VARIANCE]
+    last = evidence.extra + evidence.tree.root
+    top, top_variance = evidence.cache.means[last], evidence.cache.variances[last]
     if top_variance == 0:  # the root is known
         root, root_variance = top[0] / top[1], 0.0
     else:

@@ -6,8 +6,7 @@ import numpy as np
 
 from revpy.errors import RevError
 from revpy.kernels.types import Matrix, Rng
-from revpy.phylo import gaussian
-from revpy.phylo.gaussian import Branches
+from revpy.phylo.gaussian_branches import Branches, simulate
 from revpy.phylo.tree import Tree
 
 
@@ -26,14 +25,14 @@ def simulate_trait(
         raise RevError("the tree has a branch of negative length")
     if alpha and trend:
         raise RevError("a trait can have a trend (mu) or be pulled to an optimum (alpha), but not both")
-    branches = gaussian.pulled_branches(tree.lengths[:-1], alpha, [root if theta is None else theta], math.sqrt(sig2))
-    values = gaussian.simulate(rng, tree, Branches(*map(np.asarray, branches)), np.array([root]), np.ones(count))
+    branches = Branches.pulled(tree, alpha, root if theta is None else theta, math.sqrt(sig2))
+    values = simulate(rng, tree, branches, root, np.ones(count))
     return values + trend * tree.depths()[:, None]
 
 
 def covariances(tree: Tree, with_nodes: bool = True, alpha: float = 0.0) -> Matrix:
     """Between the tips, or between all nodes but the root, at a rate of 1 and given the root."""
-    variances, pulls, _ = gaussian.pulled_branches(tree.lengths[:-1], alpha, 0.0, 1.0)
+    variances, pulls, _ = Branches.pulled(tree, alpha, 0.0, 1.0)
     matrix = np.zeros((tree.node_count, tree.node_count))
     # In preorder, each node met so far is related to this one only through its parent.
     for node in tree.postorder[-2::-1].tolist():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from revpy.builtins.distributions.traits import tip_values
+from revpy.builtins.distributions.trait_steps import tip_values
 from revpy.builtins.registry import declare, function, procedure
 from revpy.errors import RevError
 from revpy.formats.text import open_for_writing
