@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from revpy.errors import RevError
 from revpy.formats.matrix_rows import MatrixRow
 from revpy.formats.nexus import Document
 from revpy.phylo.alphabets import DNA, PROTEIN, RNA, Alphabet, standard
@@ -17,6 +18,7 @@ from revpy.phylo.characters import DiscreteData
 
 GROUP = r"\([^(){}]*\)|\{[^(){}]*\}"
 _FIRST_STAND_IN = 0xF0000  # Unicode's private planes
+_MOST_GROUPS = 5_000
 _UNSEEN, _INVALID, _AS_FIRST_ROW = -1, -2, -3
 _SYNONYMS = {"DNA": {"U": "T", "X": "N"}, "RNA": {"T": "U", "X": "N"}, "Protein": {"*": "?", "U": "X", "O": "X"}}
 
@@ -74,6 +76,8 @@ class Letters:
         return "".join(text.split())
 
     def _stand_in(self, group: re.Match[str]) -> str:
+        if len(self._stand_ins) > _MOST_GROUPS:
+            raise RevError(f"a matrix can have at most {_MOST_GROUPS:,} different sets of states")
         return self._stand_ins.setdefault(group[0], chr(_FIRST_STAND_IN + len(self._stand_ins)))
 
     def _cell(self, point: int) -> str:

@@ -62,8 +62,8 @@ def _dimension(block: Block, key: str) -> int | None:
     command = block.find("dimensions")
     if command is None or (text := command.options().get(key)) is None:
         return None
-    if not text.isdecimal() or int(text) == 0:
-        raise command.error(f"{key.upper()} must be a whole number above 0, not '{text}'")
+    if not (text.isdecimal() and len(text) < 19 and int(text)):
+        raise command.error(f"{key.upper()} must be a whole number above 0 that a file can hold, not '{text[:30]}'")
     return int(text)
 
 

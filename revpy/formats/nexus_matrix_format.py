@@ -10,7 +10,7 @@ from revpy.phylo.alphabets import DNA, PROTEIN, RNA, Alphabet, standard
 
 _ALPHABETS = {"dna": DNA, "nucleotide": DNA, "rna": RNA, "protein": PROTEIN, "restriction": standard("01")}
 _OPTION = re.compile(r"""(\w+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|((?:\([^)]*\)|mixed\s+|\S)+)))?""", re.IGNORECASE)
-_RANGE = re.compile(r"(\d+|\.)(?:\s*-\s*(\d+|\.)(?:\s*\\\s*([1-9]\d*))?)?(?![^\s,])|[^\s,]+", re.ASCII)
+_RANGE = re.compile(r"(\d{1,18}|\.)(?:\s*-\s*(\d{1,18}|\.)(?:\s*\\\s*([1-9]\d{0,17}))?)?(?![^\s,])|[^\s,]+", re.ASCII)
 
 
 class MatrixFormat:
@@ -62,14 +62,18 @@ class MatrixFormat:
 
 def character_numbers(command: Command, text: str, length: int, named: dict[str, str]) -> list[int]:
     r"""The columns, from 0, of a list such as `1 4-9\3 20-. stems`. `named` has the lists of the named sets."""
-    columns: list[int] = []
-    for item in _RANGE.finditer(text):
-        if (name := item[0].lower()) in named:
-            others = {other: listed for other, listed in named.items() if other != name}
-            columns += character_numbers(command, named[name], length, others)
-            continue
-        first, last = (length if end == "." else int(end or 0) for end in (item[1], item[2] or item[1]))
-        if not 1 <= first <= last <= length:
-            raise command.error(f"'{item[0]}' is not a character, or a range of them, between 1 and {length}")
-        columns += range(first - 1, last, int(item[3] or 1))
-    return columns
+    columns: set[int] = set()
+    pending, seen = [text], set()
+    while pending:
+        for item in _RANGE.finditer(pending.pop()):
+            if (name := item[0].lower()) in named:
+                pending += [] if name in seen else [named[name]]
+                seen.add(name)
+                continue
+            first, last = (length if end == "." else int(end or 0) for end in (item[1], item[2] or item[1]))
+            if name == "all":
+                first, last = 1, length
+            if not 1 <= first <= last <= length:
+                raise command.error(f"'{item[0]}' is not a character, or a range of them, between 1 and {length}")
+            columns.update(range(first - 1, last, int(item[3] or 1)))
+    return sorted(columns)

@@ -8,7 +8,7 @@ from revpy.formats.matrix_rows import Layout, Line, MatrixRow, check_rows, fille
 from revpy.formats.nexus import Document
 from revpy.phylo.characters import DiscreteData
 
-_HEADER = re.compile(r"\s*+(0*[1-9]\d*)[ \t]+(0*[1-9]\d*)(?:[ \t]+[A-Za-z]+)*[ \t]*\n", re.ASCII)
+_HEADER = re.compile(r"\s*+0*([1-9]\d{0,17})[ \t]+0*([1-9]\d{0,17})(?:[ \t]+[A-Za-z]+)*[ \t]*\n", re.ASCII)
 _STRICT_NAME_LENGTH = 10
 
 

@@ -5,8 +5,9 @@ import io
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -16,18 +17,32 @@ from revpy.formats.text import open_for_writing, read_text
 
 MISSING_WORDS = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan"])
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas"}
-_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[+-]?(?:(?:\d++(?:\.\d*+)?|\.\d++)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[+\u2212-]?\d+,\d+(?:[eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+\u2212-]?[1-9]\d{0,2},\d{3}")
 _POINT_OR_LIST = re.compile(r"[+-]?\d*\.\d+(?:[eE][+-]?\d+)?|[\d.]+(?:,[\d.]+){2,}")
+_POINT_THOUSANDS = re.compile(r"[+\u2212-]?[1-9]\d{0,2}\.\d{3}")
+_GROUPED = re.compile(r"[+\u2212-]?\d{1,3}(?:[\s.,']\d{3})+(?:[.,]\d+)?")
 _QUOTED = re.compile(r'"[^"]*"')
+_TAB_OR_QUOTED = re.compile(r'\t|("[^"]*")')
 _SAMPLE_LINES = 200
+_TITLE_ROWS = 10
 
 
 def parse_number(text: str) -> float | None:
     """Stricter than float(), which takes 1_000, and aware of the typographic minus."""
     text = text.replace("\u2212", "-")
     return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def is_grouped(text: str) -> bool:
+    """Whether it could be a number with thousands separators."""
+    return bool(_GROUPED.fullmatch(text))
+
+
+def looks_like_number(text: str) -> bool:
+    """Also with marks that leave its value in doubt."""
+    return bool(_COMMA_NUMBER.fullmatch(text)) or is_grouped(text) or parse_number(text) is not None
 
 
 def is_missing(text: str) -> bool:
@@ -45,7 +60,23 @@ class Row(NamedTuple):
 
     @property
     def has_numbers(self) -> bool:
-        return any(parse_number(cell) is not None or _COMMA_NUMBER.fullmatch(cell) for cell in self.cells)
+        return any(map(looks_like_number, self.cells))
+
+
+class Commas(Enum):
+    """What the commas inside the numbers of one file are."""
+
+    ABSENT = auto()  # or only where they could mark thousands
+    DECIMAL = auto()
+    MIXED = auto()  # decimal, but other cells have points
+
+
+def _commas(rows: Sequence[Row], separator: str) -> Commas:
+    with_comma = [cell for row in rows for cell in row.cells if "," in cell and _COMMA_NUMBER.fullmatch(cell)]
+    if not with_comma or (separator != ";" and all(map(_THOUSANDS.fullmatch, with_comma))):
+        return Commas.ABSENT
+    has_points = any(_POINT_OR_LIST.fullmatch(cell) for row in rows for cell in row.cells)
+    return Commas.MIXED if has_points else Commas.DECIMAL
 
 
 @dataclass(frozen=True)
@@ -56,6 +87,7 @@ class Table:
     separator: str
     rows: list[Row]
     margin: int  # the number of empty columns that were cut off at the left
+    commas: Commas
     header: Row | None = None
 
     def error(self, message: str, row: Row) -> RevError:
@@ -78,18 +110,10 @@ class Table:
         """The number of cells that most rows have."""
         return _commonest(len(row.cells) for row in self.rows)
 
-    @cached_property
-    def has_decimal_commas(self) -> bool:
-        """Not where 1,234 could be a thousand, nor where other cells show that 1,2 is a list."""
-        cells = [cell for row in self.rows for cell in row.cells]
-        with_comma = list(filter(_COMMA_NUMBER.fullmatch, cells))
-        is_clear = self.separator == ";" or not all(map(_THOUSANDS.fullmatch, with_comma))
-        return is_clear and not any(map(_POINT_OR_LIST.fullmatch, cells))
-
     def as_number(self, text: str) -> float | None:
-        if "," in text and _COMMA_NUMBER.fullmatch(text) and self.has_decimal_commas:
+        if self.commas is Commas.DECIMAL and _COMMA_NUMBER.fullmatch(text):
             text = text.replace(",", ".")
-        return parse_number(text)
+        return None if self.commas is Commas.MIXED and _POINT_THOUSANDS.fullmatch(text) else parse_number(text)
 
     def number(self, row: Row, column: int, may_be_missing: bool = True) -> float:
         """The number in a cell, or NaN."""
@@ -99,8 +123,10 @@ class Table:
         if may_be_missing and is_missing(text):
             return math.nan
         problem = f"has '{text}', which is not a number" if text else "is empty, but needs a number"
-        if _COMMA_NUMBER.fullmatch(text):
-            problem = f"has '{text}', whose comma is ambiguous; use decimal points, and no thousands separators"
+        if _COMMA_NUMBER.fullmatch(text) or _POINT_THOUSANDS.fullmatch(text):
+            problem = f"has '{text}', which is ambiguous here; use one decimal mark, and no thousands separators"
+        elif is_grouped(text):
+            problem += "; save numbers without thousands separators"
         owner = f" of {row.cells[0]}" if column and self.as_number(row.cells[0]) is None else ""
         raise self.error(f"{self.column_name(column)}{owner} {problem}", row)
 
@@ -117,7 +143,8 @@ class Table:
         rows = list(_rows(self.path, lines, self.separator, first_line))
         if stray := next((row for row in rows if any(row.cells[: self.margin])), None):
             raise self.error("this row starts to the left of the header", stray)
-        return replace(self, rows=[Row(row.line, row.cells[self.margin :]) for row in rows])
+        commas = _commas(rows, self.separator) if self.commas is Commas.ABSENT else self.commas
+        return replace(self, rows=[Row(row.line, row.cells[self.margin :]) for row in rows], commas=commas)
 
     def under_header(self, what_rows_are: str) -> "Table":
         """The table, once it is known to have rows, each with a cell for every named column."""
@@ -125,12 +152,14 @@ class Table:
             raise self.error(f"there are no {what_rows_are} below this header", self.head)
         return self.rectangular(self.head.extent)
 
-    def with_header(self) -> "Table":
-        """Set aside the row that names the columns, and drop any titles above it."""
+    def with_header(self, is_header: Callable[[Row], bool] | None = None) -> "Table":
+        """Set aside the row that names the columns, and drop any titles above it. A reader may know it by a name."""
         start = next((index for index, row in enumerate(self.rows) if not self._may_be_title(row)), 0)
         # A header can look like a title: R writes no name above row names, and people type spaces for tabs.
         if start and self._is_odd_header(self.rows[start - 1], self.rows[start]):
             start -= 1
+        if is_header and not is_header(self.rows[start]) and not all(self.rows[start].cells):  # a title over groups
+            start = next((index for index, row in enumerate(self.rows[:_TITLE_ROWS]) if is_header(row)), start)
         header, body = self.rows[start], replace(self, rows=self.rows[start + 1 :])
         if len(header.cells) == body.width - 1:
             header = Row(header.line, ["", *header.cells])
@@ -176,7 +205,9 @@ def parse_table(path: str, text: str, separator: str) -> Table:
         raise RevError(f"{path}: the file is empty")
     first = min(next(index for index, cell in enumerate(row.cells) if cell) for row in rows)
     last = max(row.extent for row in rows)
-    return Table(path, separator, [Row(row.line, row.cells[first:last]) for row in rows], first)
+    return Table(
+        path, separator, [Row(row.line, row.cells[first:last]) for row in rows], first, _commas(rows, separator)
+    )
 
 
 def _one_character(separator: str) -> str:
@@ -202,7 +233,7 @@ def _find_separator(text: str) -> str:
 def _rows(path: str, lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
     csv.field_size_limit(2**31 - 1)  # a cell of a trace can hold a whole tree
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (_TAB_OR_QUOTED.sub(lambda found: found[1] or " ", line).strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = first_line
     try:
@@ -217,4 +248,7 @@ def _rows(path: str, lines: Iterable[str], separator: str, first_line: int = 1) 
 def write_table(path: str, rows: Iterable[Sequence[str]], separator: str) -> None:
     separator = _one_character(separator)
     with open_for_writing(path) as file:
-        csv.writer(file, delimiter=separator, lineterminator="\n").writerows(rows)
+        plain = csv.writer(file, delimiter=separator, lineterminator="\n")
+        quoting = csv.writer(file, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        for row in rows:  # another kind of separator in a name could be taken for the file's own
+            (quoting if re.search("[\t;,]", row[0]) else plain).writerow(row)

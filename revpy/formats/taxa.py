@@ -2,14 +2,18 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from revpy.errors import RevError, did_you_mean
 from revpy.formats.tables import Row, Table, read_table
 from revpy.phylo.taxon import Taxon, name_key
 
-_COLUMNS = {"taxon": "taxon", "species": "species", "age": "age"}
+_COLUMNS = {name: name for name in ("taxon", "species", "age", "status", "count")}
 _COLUMNS |= {name: bound for bound in ("min", "max") for name in (bound, f"{bound}_age", f"{bound}age")}
+_STATUSES = {"extinct": True, "fossil": True, "extant": False, "living": False}
+_SUMMARY_ROWS = ("total", "sum", "mean", "average")
 
 
 def check_names(path: str, names: Sequence[str], line_of: Callable[[int], int]) -> None:
@@ -22,14 +26,26 @@ def check_names(path: str, names: Sequence[str], line_of: Callable[[int], int]) 
             raise RevError(f"{path}, lines {line_of(first)} and {line_of(index)}: two taxa are called {name}")
 
 
+def table_names(table: Table, column: int = 0, may_repeat: bool = False) -> list[str]:
+    """The names of the taxa in a column."""
+    names = [row.cells[column] for row in table.rows]
+    if names and names[-1].lower() in _SUMMARY_ROWS:
+        raise table.error(f"'{names[-1]}' is not a taxon; delete this row", table.rows[-1])
+    places = [names.index("")] if "" in names else [] if may_repeat else list(range(len(names)))
+    check_names(table.path, [names[place] for place in places], lambda index: table.rows[places[index]].line)
+    return names
+
+
 def read_taxa(path: str, separator: str, warn: Callable[[str], None]) -> list[Taxon]:
     """Sorted by name."""
-    table = read_table(path, separator).with_header()
+    table = read_table(path, separator).with_header(lambda row: "taxon" in map(str.lower, row.cells))
     columns = _find_columns(table, table.head, warn)
     table = table.under_header("taxa")
-    rows = table.rows
-    check_names(path, [row.cells[columns["taxon"]] for row in rows], lambda index: rows[index].line)
-    return sorted((_taxon(table, row, columns) for row in rows), key=lambda taxon: taxon.name)
+    names = table_names(table, columns["taxon"], may_repeat=bool(columns.keys() & {"age", "min"}))
+    rows_of: dict[str, list[Row]] = defaultdict(list)
+    for name, row in zip(names, table.rows):
+        rows_of[name_key(name)].append(row)
+    return sorted((_merged(table, rows, columns) for rows in rows_of.values()), key=lambda taxon: taxon.name)
 
 
 def _find_columns(table: Table, header: Row, warn: Callable[[str], None]) -> dict[str, int]:
@@ -65,4 +81,38 @@ def _taxon(table: Table, row: Row, columns: dict[str, int]) -> Taxon:
         raise table.error(f"the minimum age of {name}, {youngest:g}, is above its maximum age, {oldest:g}", row)
     if not youngest <= age <= oldest:
         raise table.error(f"the age of {name}, {age:g}, is not between {youngest:g} and {oldest:g}", row)
-    return Taxon(name, row.cells[columns["species"]] if "species" in columns else "", age, youngest, oldest)
+    species = row.cells[columns["species"]] if "species" in columns else ""
+    extinct = _is_extinct(table, row, columns["status"]) if "status" in columns else None
+    return Taxon(name, species, age, youngest, oldest, extinct)
+
+
+def _is_extinct(table: Table, row: Row, column: int) -> bool:
+    if (status := row.cells[column].lower()) not in _STATUSES:
+        raise table.error(f"the status must be extinct or extant, not '{row.cells[column]}'", row)
+    return _STATUSES[status]
+
+
+def _count(table: Table, row: Row, columns: dict[str, int]) -> int:
+    count = table.number(row, columns["count"], False) if "count" in columns else 1.0
+    if count < 1 or not count.is_integer():
+        raise table.error(f"the count of occurrences must be a whole number above 0, not {count:g}", row)
+    return int(count)
+
+
+def _merged(table: Table, rows: Sequence[Row], columns: dict[str, int]) -> Taxon:
+    """Each row of a taxon is a fossil occurrence of it."""
+    found = [_taxon(table, row, columns) for row in rows]
+    first = found[0]
+    for row, other in zip(rows, found):
+        if (name_key(other.species), other.extinct) != (name_key(first.species), first.extinct):
+            raise table.error(f"{first.name} has another species or status than on line {rows[0].line}", row)
+    occurrences = tuple((one.min_age, one.max_age, _count(table, row, columns)) for row, one in zip(rows, found))
+    if sum(count for *_, count in occurrences) == 1:
+        return first
+    return replace(
+        first,
+        age=min(one.age for one in found),
+        min_age=min(one.min_age for one in found),
+        max_age=max(one.max_age for one in found),
+        occurrences=occurrences,
+    )

@@ -4,6 +4,7 @@ import array
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import TextIO
 
@@ -89,7 +90,8 @@ class _Reader:
         width = table.head.extent
         if again := next((row for row in table.rows if row.cells[:width] == table.head.cells[:width]), None):
             raise table.error("the header is repeated here; keep each run in a file of its own", again)
-        table = table.rectangular(width)
+        filled = [row for row in table.rows if not all(map(is_missing, row.cells))]
+        table = replace(table, rows=filled).rectangular(width)
         block = np.full((len(table.rows), width), np.nan)
         for column in set(range(width)) - self._text_columns:
             block[:, column] = [_sample(table, row, column) for row in table.rows]

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from revpy.errors import RevError, did_you_mean, listing
-from revpy.formats.matrix_tables import NAME_COLUMN, continuous_columns
-from revpy.formats.tables import Row, Table, is_missing, parse_number, read_table
-from revpy.formats.taxa import check_names
+from revpy.formats.matrix_tables import continuous_columns, name_column
+from revpy.formats.tables import Row, Table, is_missing, looks_like_number, parse_number, read_table
+from revpy.formats.taxa import table_names
 from revpy.phylo.alphabets import standard
 from revpy.phylo.characters import CharacterData, DiscreteData
 
@@ -17,13 +17,15 @@ _JOINER = re.compile(r"\s*[+&/]\s*")
 
 def read_trait(path: str, column: str, states: Sequence[str] | None, taxa: str, separator: str) -> CharacterData:
     """Numbers, unless `states` is given or the cells are labels. `taxa` is the header of the names, or empty."""
-    table = read_table(path, separator).with_header().under_header("taxa")
+    table = read_table(path, separator).with_header(lambda row: _loosely(column) in map(_loosely, row.cells))
+    table = table.under_header("taxa")
     index = _find_column(table, column)
-    name_index = _find_column(table, taxa) if taxa else _name_column(table, index)
+    name_index = _find_column(table, taxa) if taxa else name_column(table)
+    if name_index == index:
+        raise table.error(f"{table.column_name(index)} is taken for the names; give their header as 'taxa'", table.head)
     header, *rows = (Row(row.line, [row.cells[name_index], row.cells[index]]) for row in [table.head, *table.rows])
     table = replace(table, header=header, rows=rows)
-    names = [row.cells[0] for row in rows]
-    check_names(path, names, lambda place: rows[place].line)
+    names = table_names(table)
     data: CharacterData
     if states is None and _holds_measurements(table):
         data = continuous_columns(table)
@@ -51,18 +53,6 @@ def _find_column(table: Table, name: str) -> int:
     return found[0]
 
 
-def _name_column(table: Table, trait: int) -> int:
-    """The first, unless it holds numbers or repeats itself and a later one has a header such as `species`."""
-    first = [row.cells[0] for row in table.rows]
-    is_fit = len(set(first)) == len(first) and any(table.as_number(cell) is None for cell in first)
-    if trait and (is_fit or table.head.cells[0].lower() == "taxon"):
-        return 0
-    later = (i for i, header in enumerate(table.head.cells) if i not in (0, trait) and NAME_COLUMN.fullmatch(header))
-    if (index := next(later, 0)) == trait:
-        raise table.error(f"{table.column_name(0)} is taken for the names; give their header as 'taxa'", table.head)
-    return index
-
-
 def _holds_measurements(table: Table) -> bool:
     """If most cells are numbers, a stray word is a mistake and not a state. But 1+2 and 1/2 are states."""
     cells = [row.cells[1] for row in table.rows if not is_missing(row.cells[1])]
@@ -70,7 +60,7 @@ def _holds_measurements(table: Table) -> bool:
     parts = (part for cell in cells for part in _JOINER.split(cell))
     if words and all(map(str.isdecimal, parts)):
         return False
-    return 2 * len(words) <= len(cells) or all(re.fullmatch(r"[+-]?\d[\d.,]*", word) for word in words)
+    return 2 * len(words) <= len(cells) or all(map(looks_like_number, words))
 
 
 def _checked(states: Sequence[str]) -> Sequence[str]:

@@ -53,7 +53,10 @@ class Alphabet:
         return (*self.states, "?", "-", *map(self._symbol, self.sets))
 
     def _symbol(self, cell: StateSet) -> str:
-        listed = " ".join(self.states[state] for state in cell.states)
+        labels = [self.states[state] for state in cell.states]
+        if self.name == "Standard" and not self.has_letters:
+            return ("+" if cell.polymorphic else "/").join(labels)
+        listed = " ".join(labels)
         return cell.letter or (f"({listed})" if cell.polymorphic else f"{{{listed}}}")
 
     def states_of(self, code: int) -> tuple[int, ...]:

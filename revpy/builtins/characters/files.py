@@ -82,16 +82,21 @@ def _check_not_empty(data: CharacterData) -> None:
         raise RevError(f"there is nothing to write: every {'character' if data.taxa else 'taxon'} is excluded")
 
 
-def _check_writable_as_letters(data: CharacterData) -> None:
+def _check_writable_as_letters(data: CharacterData, lists_states: bool = False) -> None:
     _check_not_empty(data)
-    if isinstance(data, DiscreteData) and (data.kind == "NaturalNumbers" or not data.alphabet.has_letters):
+    if not isinstance(data, DiscreteData):
+        return
+    is_plain = all(map(str.isalnum if lists_states else str.isdecimal, data.alphabet.states))
+    if not (
+        data.kind in ("DNA", "RNA", "Protein") or (data.kind == "Standard" and data.alphabet.has_letters and is_plain)
+    ):
         raise RevError(f"this format has no notation for these {data.kind} data; use writeDelimitedCharacterData()")
 
 
 @procedure(f"writeNexus(filename: String, data: {EITHER})")
 def write_nexus(_: Interpreter, filename: str, data: CharacterData) -> None:
     """Write the included taxa and characters as NEXUS. Numbers keep all their digits."""
-    _check_writable_as_letters(data)
+    _check_writable_as_letters(data, lists_states=True)
     with open_for_writing(filename) as file:
         file.write(nexus_text(data))
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from revpy.builtins.registry import procedure
 from revpy.errors import RevError
-from revpy.formats.tables import Row, Table, is_missing, read_table
+from revpy.formats.tables import Row, Table, is_grouped, is_missing, read_table
 from revpy.formats.taxa import read_taxa
 from revpy.graph.nodes import Node
 from revpy.graph.types import caster, type_of
@@ -30,6 +30,10 @@ def _value(table: Table, text: str) -> Cell:
 def _values(table: Table) -> list[list[Cell]]:
     """NA and its kin are NaN, except in a column of text."""
     rows = [[_value(table, text) for text in row.cells] for row in table.rows]
+    for row, values in zip(table.rows, rows):
+        for column, value in enumerate(values):
+            if isinstance(value, str) and is_grouped(value):
+                table.number(row, column)  # says why it is refused
     words = [(row, column, cell) for row in rows for column, cell in enumerate(row) if isinstance(cell, str)]
     text_columns = {column for _, column, word in words if not is_missing(word)}
     for row, column, _ in words:
@@ -56,7 +60,10 @@ def read_values(_: Interpreter, file: str, header: bool, separator: str, row_nam
     if not table.rows:
         raise RevError(f"{file}: there are no rows below the header")
     if row_names:
-        table = replace(table, rows=[Row(row.line, row.cells[1:]) for row in table.rows])
+        whole_first = table.rows[0]
+        table = replace(table, rows=[Row(row.line, row.cells[1:]) for row in table.rows], header=None)
+        if not any(row.cells for row in table.rows):
+            raise table.error("with rownames=TRUE there must be cells after the name of a row", whole_first)
     return _uniform([_uniform(row).value for row in _values(table)])
 
 
@@ -66,11 +73,17 @@ def read_matrix(_: Interpreter, file: str, separator: str) -> NDArray[np.float64
     table = read_table(file, separator).without_titles()
     if not table.rows[0].has_numbers and not all(map(is_missing, table.rows[0].cells)) and len(table.rows) > 1:
         table = table.with_header()
+    if not table.rows:
+        raise table.error("there are no numbers below this header", table.head)
     table = table.rectangular()
     return np.array([[table.number(row, column) for column in range(table.width)] for row in table.rows])
 
 
 @procedure(f"readTaxonData(filename/file: String, {SEPARATOR}) -> Taxon[]")
 def read_taxon_data(interpreter: Interpreter, file: str, separator: str) -> list[Taxon]:
-    """Taxa, sorted by name, from a table with the column taxon and any of species, age, min_age and max_age."""
+    """Taxa, sorted by name, from a table with the column taxon and any of species, age, min_age and max_age.
+
+    A taxon with several rows, one for each fossil occurrence, spans all their ages. The column count repeats an
+    occurrence, and status is extinct or extant.
+    """
     return read_taxa(file, separator, interpreter.warn)
