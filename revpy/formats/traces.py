@@ -28,8 +28,8 @@ def read_traces(path: str, separator: str, thinning: int, warn: Warn) -> list[Tr
     """One for each column. One that holds text, such as trees, keeps its place and is all NaN."""
     with reading(path) as file:
         names, samples = _Reader(path, separator, warn).read(file)
-    runs = samples[:, names.index(RUN_COLUMN)] if RUN_COLUMN in names else np.zeros(len(samples))
-    runs = np.unique(runs, return_inverse=True)[1]
+    labels = samples[:, names.index(RUN_COLUMN)] if RUN_COLUMN in names else np.zeros(len(samples))
+    runs = np.unique(labels, return_inverse=True)[1]
     # With the runs taking turns, burn-in and thinning treat them alike however the file was combined.
     by_run = np.argsort(runs, kind="stable")
     steps = np.arange(len(runs)) - np.searchsorted(runs[by_run], runs[by_run])

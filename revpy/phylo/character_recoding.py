@@ -59,7 +59,7 @@ def _in_one_alphabet(parts: Sequence[Data]) -> Sequence[Data]:
     for old in alphabets:
         common, table = _mapped_codes(old, common, [[places[state]] for state in old.states].__getitem__)
         tables.append(table)
-    return [part.recoded(common, table) for part, table in zip(parts, tables) if isinstance(part, DiscreteData)]  # type: ignore[misc]
+    return [part.recoded(common, table) for part, table in zip(parts, tables) if isinstance(part, DiscreteData)]
 
 
 def _mapped_codes(old: Alphabet, new: Alphabet, image: Callable[[int], Iterable[int]]) -> tuple[Alphabet, list[int]]:

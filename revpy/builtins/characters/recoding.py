@@ -141,4 +141,4 @@ def blank_at_random(interpreter: Interpreter, data: DiscreteData, fraction: floa
 @mutator(f"{DISCRETE}.excludeMissingSites()")
 def exclude_missing_sites(data: DiscreteData) -> DiscreteData:
     """Exclude each character that is missing or a gap in any included taxon."""
-    return data.with_characters(data.is_absent(data.cells[data.taxon_mask]).any(axis=0), False)
+    return data.with_characters(np.flatnonzero(data.is_absent(data.cells[data.taxon_mask]).any(axis=0)), False)

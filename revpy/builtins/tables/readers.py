@@ -36,9 +36,9 @@ def _values(table: Table) -> list[list[Cell]]:
                 table.number(row, column)  # says why it is refused
     words = [(row, column, cell) for row in rows for column, cell in enumerate(row) if isinstance(cell, str)]
     text_columns = {column for _, column, word in words if not is_missing(word)}
-    for row, column, _ in words:
+    for values, column, _ in words:
         if column not in text_columns:
-            row[column] = math.nan
+            values[column] = math.nan
     return rows
 
 
