@@ -8,6 +8,7 @@ import ctypes
 import hashlib
 import importlib
 import itertools
+import operator
 import re
 import sys
 import threading
@@ -21,9 +22,18 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, event
-from numba.extending import get_cython_function_address, intrinsic, overload
+from numba.extending import (
+    get_cython_function_address,
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 
 from revpy.folders import cache_folder
+from revpy.kernels.lanes import WIDTH
 from revpy.kernels.sources import Sources
 from revpy.kernels.types import ArrayKind, Kernel, Rng, Role, is_record, parameter_kinds, returns_value
 
@@ -93,6 +103,103 @@ def sample_record(draw: Any, rng: Any) -> Any:
 
 def trailing_zeros(bits: Any) -> Any:
     return _trailing_zeros(bits)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    """What `lanes` passes around."""
+
+
+_LANES, _REGISTER = _LanesType("lanes"), ir.VectorType(ir.DoubleType(), WIDTH)
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REGISTER))
+
+
+def _lanes_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    matrix, (row, column) = context.make_array(signature.args[0])(context, builder, arguments[0]), arguments[1:3]
+    rows, columns = cgutils.unpack_tuple(builder, matrix.shape)
+    if context.enable_boundscheck:
+        for index, size in (row, rows), (column, builder.sub(columns, columns.type(WIDTH - 1))):
+            cgutils.do_boundscheck(context, builder, index, size)
+    cell = builder.gep(matrix.data, [builder.add(builder.mul(row, columns), column)])
+    return builder.bitcast(cell, _REGISTER.as_pointer())
+
+
+def _repeated(builder: Any, x: Any) -> Any:
+    first = builder.insert_element(_REGISTER(None), x, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, WIDTH)(None))
+
+
+def _llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    return builder.call(function, arguments, fastmath=("reassoc",))
+
+
+@intrinsic
+def _load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    return _LANES(matrix, types.int64, types.int64), lambda c, b, s, a: b.load(_lanes_address(c, b, s, a), align=8)
+
+
+@intrinsic
+def _store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[3], _lanes_address(context, builder, signature, arguments), align=8)
+
+    return types.void(matrix, types.int64, types.int64, _LANES), build
+
+
+@intrinsic
+def _repeat(_: Any, x: Any) -> Any:
+    return _LANES(types.float64), lambda c, b, s, a: _repeated(b, a[0])
+
+
+@intrinsic
+def _sum(_: Any, lanes: Any) -> Any:
+    zero = ir.DoubleType()(-0.0)
+    return types.float64(_LANES), lambda c, b, s, a: _llvm(b, "vector.reduce.fadd", zero.type, zero, a[0])
+
+
+@intrinsic
+def _any_above(_: Any, lanes: Any, limits: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.is_true(builder, builder.bitcast(builder.fcmp_ordered(">", *arguments), ir.IntType(WIDTH)))
+
+    return types.boolean(_LANES, _LANES), build
+
+
+def _declare_arithmetic(operation: Any, instruction: str) -> None:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = arguments[0] if signature.args[0] == _LANES else _repeated(builder, arguments[0])
+        return getattr(builder, instruction)(first, arguments[1], flags=("contract",))
+
+    type_callable(operation)(lambda _: lambda a, b: _LANES if b == _LANES and a in (_LANES, types.float64) else None)
+    for first in _LanesType, types.float64:
+        lower_builtin(operation, first, _LanesType)(build)
+
+
+for _name in "add", "sub", "mul":
+    _declare_arithmetic(getattr(operator, _name), f"f{_name}")
+type_callable(abs)(lambda _: lambda a: _LANES if a == _LANES else None)
+lower_builtin(abs, _LanesType)(lambda c, b, s, a: _llvm(b, "fabs", _REGISTER, a[0]))
+
+
+def load_lanes(matrix: Any, row: Any, column: Any) -> Any:
+    return _load(matrix, row, column)
+
+
+def store_lanes(matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+    _store(matrix, row, column, lanes)
+
+
+def repeat_lanes(x: Any) -> Any:
+    return _repeat(x)
+
+
+def sum_lanes(lanes: Any) -> Any:
+    return _sum(lanes)
+
+
+def compare_lanes(lanes: Any, limits: Any) -> Any:
+    return _any_above(lanes, limits)
 
 
 @cache
