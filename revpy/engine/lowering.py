@@ -172,5 +172,5 @@ class Lowering:
             is_step = isinstance(density, Slot) and density.step  # a constant too has to be checked and summed
             self.densities[node] = density if is_step else Slot((), Step(identity, (density,)))
         if not node.distribution.family.follows_parameters:
-            return node.value if node.clamped else state
+            return state if is_symbolic(state) and not node.clamped else node.value
         return ask("value_of", _numeric_shape(node.value))

@@ -53,6 +53,10 @@ class Family:
         """The state that shows this value. Raises a RevError if the value has the wrong size or form."""
         return value
 
+    def state_behind(self, value: Any, *parameters: Any) -> Any:
+        """The same for a variable's own value, which may carry more than a value given by a script."""
+        return self.state_of(value, *parameters)
+
     def remarks(self, value: Any, *parameters: Any) -> Iterable[str]:
         """Warnings for someone who clamps this value."""
         return ()

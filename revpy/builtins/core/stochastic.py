@@ -85,7 +85,7 @@ def _log_density(value: Any, distribution: Distribution) -> Any:
         if distribution.family.follows_parameters:
             raise Untraceable
         return distribution.log_density(value)
-    return distribution.log_density(distribution.state_of(value))
+    return distribution.log_density(distribution.family.state_behind(value, *distribution.parameters))
 
 
 def _exp(x: float) -> float:
