@@ -206,7 +206,7 @@ def _take_comments(
                 found = of_node if place < before_colon else of_branch
                 for item in _items(next(comments)):
                     key, equals, value = item.partition("=")
-                    if equals and (keep_index or key != "index"):
+                    if equals and (keep_index or key.strip() != "index"):
                         found[key.strip()] = value.strip()
     return notes
 

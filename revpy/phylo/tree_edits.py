@@ -29,13 +29,17 @@ def rounding_allowance(height: float) -> float:
     return max(1e-5 * height, min(1e-5, 1e-3 * height))
 
 
+def ages_from_depths(depths: Floats, tip_count: int) -> Floats:
+    """Measured from the deepest tip. The tips that nearly reach the present have age 0."""
+    height = depths[:tip_count].max()
+    ages: Floats = height - depths
+    ages[np.flatnonzero(ages[:tip_count] <= rounding_allowance(height))] = 0
+    return ages
+
+
 def dated(tree: Tree) -> Tree:
-    """With ages measured from the deepest tip. Tips that nearly reach the present get age 0, but keep their lengths."""
-    depths = tree.depths()
-    height = depths[: tree.tip_count].max()
-    ages = height - depths
-    ages[np.flatnonzero(ages[: tree.tip_count] <= rounding_allowance(height))] = 0
-    return with_ages(tree, ages, tree.lengths)
+    """The lengths stay as they are, and so may differ from the ages by their rounding."""
+    return with_ages(tree, ages_from_depths(tree.depths(), tree.tip_count), tree.lengths)
 
 
 def with_ages(tree: Tree, ages: Floats, lengths: Floats | None = None) -> Tree:

@@ -48,8 +48,15 @@ class Catalogue:
         if (tree.rooted, tree.ages is None) != (self.rooted, self.first.ages is None):
             raise RevError("the trees of a trace must be of one kind: all time trees, all rooted or all unrooted")
         clades = np.fromiter(map(self.clades.__getitem__, self.tip_sets(tree)), np.int64, tree.node_count)
-        topology = self.topologies.setdefault(_topology_key(clades), len(self.topologies))
-        return Sample(topology, clades, tree.parents, tree.lengths, tree.ages, _numeric_annotations(tree))
+        return Sample(
+            self.add_topology(clades), clades, tree.parents, tree.lengths, tree.ages, _numeric_annotations(tree)
+        )
+
+    def add_topology(self, clades: Indices) -> int:
+        return self.topologies.setdefault(_topology_key(clades), len(self.topologies))
+
+    def add_clade(self, tips: int) -> int:
+        return self.clades[tips if self.rooted else as_split(tips, self.everything)]
 
     def tip_sets(self, tree: Tree) -> list[int]:
         return tip_sets(tree, self.first.tips_by_key, self.rooted)

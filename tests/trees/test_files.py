@@ -4,13 +4,16 @@ import random
 from pathlib import Path
 
 import dendropy
+import numpy as np
 import pytest
 from rev import error, run, value
 
 from revpy.errors import RevError
+from revpy.formats import tree_traces
 from revpy.formats.newick import newick
 from revpy.formats.nexus import Document
 from revpy.formats.tree_files import TreeReader, find_trees, nexus_text
+from revpy.formats.tree_scanner import TreeScanner
 from revpy.formats.tree_traces import read_tree_trace
 from revpy.phylo.summary_trees import consensus, most_credible
 from revpy.phylo.summary_values import Settings, summarise
@@ -121,9 +124,9 @@ def test_a_ladder_of_100000_tips():
     assert value('[t.rootAge(), tmrca(t, clade("Taxon_2", "Taxon_9"))]', setup) == [99_999, 8]
 
 
-def damaged(rng):
-    text = rng.choice(list(DIALECTS.values())).lstrip("\ufeff").replace("\r", "") * rng.choice([1, 1, 3])
-    for _ in range(rng.randint(1, 4)):
+def damaged(rng, text="", most=4):
+    text = text or rng.choice(list(DIALECTS.values())).lstrip("\ufeff").replace("\r", "") * rng.choice([1, 1, 3])
+    for _ in range(rng.randint(1, most)):
         start = rng.randrange(len(text) + 1)
         other = rng.randrange(len(text) + 1)
         scraps = [*"()[],:;'\"&=\n\t {}#\0-", "", "", "1e308", "²", "[&a=1]", "(X:1)", text[other : other + 9]]
@@ -152,3 +155,50 @@ def reads_or_refuses(text, clock):
 def test_damaged_files_give_a_tree_or_a_rev_error():
     rng = random.Random(2)
     assert 100 < sum(reads_or_refuses(damaged(rng), clock=bool(i % 2)) for i in range(1500)) < 1400
+
+
+def sampled_tree(rng, tip_count, root_degree):
+    def node(text):
+        length = rng.choice(["{:.6f}", "{!r}", "{:.15e}", "{:.0f}"]).format(rng.expovariate(1) * rng.choice([1, 1e-5]))
+        notes = ["", "[&index=1]", f"[&index=2,r={rng.gauss(0, 1):.6g}]", '[&a={1,2},s="x]",b=1e3,c=Asia]', "[&B 1]"]
+        return f"{text}{rng.choice(notes)}:{rng.choice(['', *notes])}{length}{rng.choice(['', *notes])}"
+
+    nodes = [node(f"'é (''{tip}'" if tip % 3 else f"t{tip}") for tip in range(tip_count)]
+    while len(nodes) > root_degree:
+        count = rng.choice([2, 2, 3]) if len(nodes) > root_degree + 1 else 2
+        nodes.append(node("(" + ",".join(nodes.pop(rng.randrange(len(nodes))) for _ in range(count)) + ")"))
+    return f"({','.join(nodes)}){rng.choice(['', ':0.5'])};\n"
+
+
+def outcome(text, clock, threshold):
+    """The message, or everything that the trace holds: what is exact, then the numbers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tree_traces, "LETTERS_WORTH_SCANNING", threshold)
+        warnings = []
+        try:
+            trace = read_tree_trace(Document("file", text), TreeReader(clock, True, warnings.append), "", 0, 1)
+        except RevError as fault:
+            return fault.message, []
+    exact, numbers = [warnings, list(trace.catalogue.clades)], []
+    for sample in trace.samples:
+        fields = sorted(field for field, values in sample.values.items() if not np.isnan(values).all())
+        exact.append((sample.topology, sample.clades.tolist(), sample.parents.tolist(), fields))
+        numbers += [sample.lengths, sample.ages if clock else [], *map(sample.values.get, fields)]
+    return exact, np.concatenate(numbers)
+
+
+def assert_scanner_agrees(text, clock):
+    (exact, numbers), (expected, expected_numbers) = outcome(text, clock, 0), outcome(text, clock, np.inf)
+    assert exact == expected
+    np.testing.assert_allclose(numbers, expected_numbers, rtol=1e-14, atol=1e-13)
+
+
+@pytest.mark.parametrize("clock", [True, False])
+def test_the_scanner_of_long_logs_agrees_with_the_reader(clock, monkeypatch):
+    rng, scanned, sample = random.Random(3), [], TreeScanner.sample
+    monkeypatch.setattr(TreeScanner, "sample", lambda *given: scanned.append(sample(*given)) or scanned[-1])
+    assert_scanner_agrees("".join(sampled_tree(rng, 70, 3 - clock) for _ in range(20)), clock)
+    assert [found is not None for found in scanned] == [True] * 20
+    for _ in range(300):
+        first, second = (sampled_tree(rng, 5, 3 - clock) for _ in range(2))
+        assert_scanner_agrees(first + damaged(rng, second, most=2), clock)

@@ -105,7 +105,7 @@ def test_negative_branches_are_avoided_on_request():
 
 def test_faults_in_a_log_name_their_line():
     assert "line 3: the trees have different tips: 'X'" in error(log(["(A,B,C);", "(A,B,X);"]))
-    assert "leaves none" in error(log(SAMPLES) + "; trace.setBurnin(4)")
+    assert "cannot be 4" in error(log(SAMPLES) + "; trace.setBurnin(4)")
 
 
 MODEL = """
@@ -142,6 +142,11 @@ def test_a_tree_that_follows_a_variable_is_logged_as_it_changes():
     for file in "ab":
         trees = value(f'readBranchLengthTrees("{file}")')
         assert [tree.lengths[3] for tree in trees] == pytest.approx(read_trace("r.log")["r[4]"], rel=1e-4)
+
+
+def test_a_fixed_tree_is_logged_in_every_row():
+    session = run(f'{MODEL}mcmc(model(total), moves, [mnFile(tree, filename="t")]).run(2); logged = readTrees("t")')
+    assert session["logged"] == [session["tree"]] * 3
 
 
 def test_a_vector_longer_than_the_tree_is_refused():

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +56,8 @@ def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> I
             yield from _expand(f"{name}[{index}]", item, type_.element, digits, whole)
     else:
         slots, value = sampler(operand, type_)
-        yield Columns([name], slots, text=lambda cells: printed(value(cells), digits))
+        text = lru_cache(maxsize=1)(lambda cells: printed(value(np.frombuffer(cells)), digits))
+        yield Columns([name], slots, text=lambda cells: text(cells.tobytes()))
 
 
 def sampler(operand: Any, type_: Type) -> tuple[list[Slot], Callable[[Vector], Any]]:

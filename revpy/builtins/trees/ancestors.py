@@ -4,7 +4,7 @@ import itertools
 
 from revpy.builtins.registry import procedure
 from revpy.builtins.trees.files import save_trees
-from revpy.builtins.trees.traces import BURNIN, VERBOSE, burnin_count
+from revpy.builtins.trees.traces import BURNIN, VERBOSE
 from revpy.errors import RevError
 from revpy.formats.ancestral_states import read_state_traces, with_ancestral_states
 from revpy.formats.character_maps import EVENT_COLUMNS, event_rows, summary_maps
@@ -14,6 +14,7 @@ from revpy.formats.text import open_for_writing
 from revpy.graph.types import declare_class, declare_type
 from revpy.language.interpreter import Interpreter
 from revpy.phylo.sampled_states import SampledStates, StateTrace
+from revpy.phylo.trace_statistics import burnin_count
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_trace import TreeTrace
 
@@ -34,7 +35,7 @@ def read_states(interpreter: Interpreter, file: str, separator: str) -> list[Sta
 def _samples(tree: Tree | None, columns: list[StateTrace], trees: TreeTrace | None, burnin: float) -> SampledStates:
     if len({len(column.cells) for column in columns}) != 1:
         raise RevError("the vector of traces must be what readAncestralStateTrace() gave for one file")
-    return SampledStates(columns, tree, trees, burnin_count(burnin, len(columns[0].cells)))
+    return SampledStates(columns, tree, trees, burnin_count(burnin, len(columns[0].cells), "the trace"))
 
 
 @procedure(

@@ -20,6 +20,7 @@ from revpy.graph.types import declare_class, declare_type
 from revpy.language.interpreter import Interpreter
 from revpy.phylo.clade import Clade, clade_of
 from revpy.phylo.summary_trees import sampled_topology
+from revpy.phylo.trace_statistics import burnin_count
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_trace import TreeTrace, countable, trace_of
 
@@ -32,18 +33,10 @@ _CREDIBLE = f"{_SIZE}, probabilistic: Bool = TRUE, {VERBOSE}"
 _MOST_DISTANCES = 50_000_000
 
 
-def burnin_count(burnin: int | float, size: int) -> int:
-    """A whole number is a count, and any other a fraction."""
-    count = burnin if isinstance(burnin, int) else int(burnin * size + 1e-9)
-    if count >= size:
-        raise RevError(f"a burn-in of {count} leaves none of the {size} samples")
-    return count
-
-
 @mutator("TraceTree.setBurnin(burnin/burninFraction: Natural|Probability)")
 def with_burnin(trace: TreeTrace, burnin: int | float) -> TreeTrace:
     """Set how many trees, or what fraction of them, to leave out at the start."""
-    return replace(trace, burnin=burnin_count(burnin, len(trace.samples)))
+    return replace(trace, burnin=burnin_count(burnin, len(trace.samples), trace.name))
 
 
 @mutator(f"TraceTree.setOutgroup(clade: {TAXA})")
