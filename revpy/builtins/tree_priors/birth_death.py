@@ -38,10 +38,10 @@ class BirthDeath(TimeTreePrior):
         counts = array_step(
             (tree.node_count + 1, 4), nodes.tally, tree.parents, tree.ages, snapped, not self.follows_parameters
         )
-        swept = condition = array_step((2,), density.sweep, process, counts, start)
+        swept = condition = density.sweep(process, counts, start)
         surviving = self.surviving(process, given)
         if surviving is not None and surviving is not process:
-            condition = array_step((2,), density.sweep, surviving, _NO_NODES, start)
+            condition = density.sweep(surviving, _NO_NODES, start)
         survivors = 0 if surviving is None else 2 if self.follows_parameters else 1
         labellings = scalar_step(density.log_labellings, tree.tip_count, counts)
         terms = gather([labellings, *self.other_terms(tree, counts, process, given)])

@@ -78,16 +78,6 @@ def flow(
     return x - size, z - size, size + 0.5 * decay
 
 
-def short_flow(x: float, z: float, w: float, death: float, sampling: float, span: float) -> tuple[float, float]:
-    """x and z a span further back, by the series of cosh and sinh. Exact to rounding while `a * span` is below 1."""
-    q = (w * w + death * sampling) * span * span
-    cosh = 1 / 720 + q * (1 / 40320 + q * (1 / 3628800 + q * (1 / 479001600 + q * (1 / 87178291200 + q * 4.79e-14))))
-    sinh = 1 / 5040 + q * (1 / 362880 + q * (1 / 39916800 + q * (1 / 6227020800 + q * (7.6472e-13 + q * 2.82e-15))))
-    cosh = 1 + q * (1 / 2 + q * (1 / 24 + q * cosh))
-    sinh = span * (1 + q * (1 / 6 + q * (1 / 120 + q * sinh)))
-    return (cosh + sinh * w) * x + sinh * sampling * z, (cosh - sinh * w) * z + sinh * death * x
-
-
 def cross(log_s: float, log_e: float, sampled: float, burst: float, extinction: float) -> tuple[float, float, float]:
     """ln S and ln E just before an event of one kind, and the log factor of a branch that passes it unchanged."""
     if sampled > 0:
