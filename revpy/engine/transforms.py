@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from revpy.graph.distribution import Support
-from revpy.graph.types import PROBABILITY, REAL_POS, Type, fits, scalar_type
+from revpy.graph.distribution import Support, SupportKind
+from revpy.graph.types import INTEGER, PROBABILITY, REAL_POS, SIMPLEX, SYMMETRIC_MATRIX, Type, fits, scalar_type
 from revpy.kernels.maths import exp, log
 from revpy.kernels.operands import Shape, is_symbolic
 from revpy.kernels.types import IntMatrix, Matrix, Vector
@@ -27,6 +27,14 @@ class Space(NamedTuple):
     bounds: Matrix
 
 
+def _kind_of(type_: Type) -> SupportKind:
+    while type_.element and type_ is not SIMPLEX:
+        type_ = type_.element
+    if type_ in (SIMPLEX, SYMMETRIC_MATRIX):
+        return "simplex" if type_ is SIMPLEX else "positive definite"
+    return "integers" if fits(type_, INTEGER) else "interval"
+
+
 def fixed_support(support: Support, type_: Type) -> Support:
     """The support, with what the type promises in place of a random bound.
 
@@ -35,7 +43,7 @@ def fixed_support(support: Support, type_: Type) -> Support:
     number = scalar_type(type_)
     lower, upper = 0.0 if fits(number, REAL_POS) else -math.inf, 1.0 if fits(number, PROBABILITY) else math.inf
     return Support(
-        support.kind,
+        _kind_of(type_) if support.kind == "other" else support.kind,
         lower if is_symbolic(support.lower) else max(lower, support.lower),
         upper if is_symbolic(support.upper) else min(upper, support.upper),
     )

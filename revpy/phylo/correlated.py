@@ -134,8 +134,9 @@ def reconstruct_with_gaps(
     factor: Matrix,
     work: Messages,
 ) -> None:
-    """As `gaussian.reconstruct` with a flat root, for `values` less their `centres`. `whitened` has a row for each node,
-    and a spare one.
+    """As `gaussian.reconstruct` with a flat root, for `values` less their `centres`.
+
+    `whitened` has a row for each node, and a spare one.
     """
     prune_with_gaps(tree, values, variances, rates, factor, work)
     (tips, traits), last, start = values.shape, tree.parents.size - 1, whitened[-1]

@@ -20,6 +20,16 @@ from revpy.language.interpreter import Interpreter
 declare_class(Analysis, declare_type("MCMC"))
 
 
+def check_unchanged(model: Model) -> None:
+    late = [
+        original.name
+        for original, node in model.originals()
+        if isinstance(original, Stochastic) and isinstance(node, Stochastic) and original.clamped != node.clamped
+    ]
+    if late:
+        raise RevError(f"{listing(late)} was clamped or unclamped after model() made its copy; call model() again")
+
+
 @procedure(
     'mcmc(model: Model, monitors: Monitor[], moves: Move[], moveschedule: String = "random" {sequential|random|single}'
     ', nruns: Natural = 1, combine: String = "none" {sequential|mixed|none}, ntries: Natural = 1000'
@@ -41,13 +51,7 @@ def mcmc(
     settings = Settings(schedule, runs, combine, tries, prior_heat * heat, likelihood_heat * heat)
     position = interpreter.position
     analysis = Analysis(model, moves, monitors, settings, interpreter.rng, show_value)
-    late = [
-        original.name
-        for original, node in model.originals()
-        if isinstance(original, Stochastic) and isinstance(node, Stochastic) and original.clamped != node.clamped
-    ]
-    if late:
-        raise RevError(f"{listing(late)} was clamped or unclamped after model() made its copy; call model() again")
+    check_unchanged(model)
     interpreter.advise(about_analysis(analysis, position))
     if Rehearsal.current:
         interpreter.write(starting_densities(analysis))

@@ -10,13 +10,13 @@ from revpy.builtins.distributions.trait_steps import (
     brownian_density,
     by_missing_tips,
     check_symmetric,
-    pruned,
-    rate_factor,
-    root_of,
     independent_density,
     independent_nodes,
     nodes_given_tips,
     of_traits,
+    pruned,
+    rate_factor,
+    root_of,
     tip_values,
 )
 from revpy.errors import RevError
@@ -27,9 +27,9 @@ from revpy.kernels.types import Ints, Matrix, Rng
 from revpy.phylo import correlated
 from revpy.phylo.characters import ContinuousData
 from revpy.phylo.gaussian import Merges
-from revpy.phylo.topology import Topology
 from revpy.phylo.gaussian_branches import Branches, simulate
 from revpy.phylo.matching import unused_rows
+from revpy.phylo.topology import Topology
 from revpy.phylo.tree import Tree
 
 _DEFAULT_SITES = 10

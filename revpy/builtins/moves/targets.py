@@ -10,7 +10,6 @@ from revpy.engine.transforms import fixed_support
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Support
 from revpy.graph.nodes import Node, Stochastic
-from revpy.graph.types import INTEGER, SIMPLEX, SYMMETRIC_MATRIX, fits
 
 Choose = Callable[[MoveContext, Node], list[Stochastic]]
 
@@ -27,14 +26,7 @@ _KINDS = {
 
 def support_of(context: MoveContext, variable: Stochastic) -> Support:
     """The support, with fixed bounds. If the distribution does not say what kind it is, the type does."""
-    support, type_ = fixed_support(context.movable(variable).support, variable.type), variable.type
-    if support.kind != "other":
-        return support
-    while type_.element and type_ is not SIMPLEX:
-        type_ = type_.element
-    if type_ in (SIMPLEX, SYMMETRIC_MATRIX):
-        return support._replace(kind="simplex" if type_ is SIMPLEX else "positive definite")
-    return support._replace(kind="integers" if fits(type_, INTEGER) else "interval")
+    return fixed_support(context.movable(variable).support, variable.type)
 
 
 def of_kind(*kinds: str) -> Choose:

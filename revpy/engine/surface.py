@@ -1,0 +1,141 @@
+"""A model's log density as a function of unconstrained coordinates, and the way uphill on it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from revpy.engine.chain import Chain
+from revpy.engine.lowering import Deferred, Lowering
+from revpy.engine.transforms import COORDINATE, END_COORDINATE, Space, constrain, fixed_support, space_of, unconstrain
+from revpy.graph.distribution import Movable, Support
+from revpy.graph.nodes import Stochastic
+from revpy.graph.types import is_number, scalar_type
+from revpy.kernels.memory import Layout
+from revpy.kernels.operands import Shape, Slot
+from revpy.kernels.types import Ints, Vector
+
+_MATRICES = ("correlation", "partial correlation", "positive definite")
+_FARTHEST = 30.0  # on a log or logit scale, the coordinate of a value that lies on its bound
+_DIFFERENCE = 1e-4  # in units of about a standard error
+_TO_THE_EDGE = 7.0  # on a log or logit scale: a thousand times nearer
+
+
+def continuous_part(lowering: Lowering, node: Stochastic) -> Movable | None:
+    """The numbers in a variable that can change smoothly, with a support that does not depend on other variables."""
+    distribution = lowering.operand(node.parents[0])
+    part = (node.distribution if isinstance(distribution, Deferred) else distribution).movable(lowering.states[node])
+    if not isinstance(part.slot, Slot) or part.slot.dtype != "float64" or not is_number(scalar_type(node.type)):
+        return None
+    support = fixed_support(part.support, node.type)
+    return None if support.kind == "integers" else part._replace(support=support)
+
+
+class _Piece(NamedTuple):
+    """Numbers with one support, and where in a slot they go."""
+
+    support: Support
+    shape: Shape
+    cells: Ints
+    mirrors: Ints  # the same cells, or those across a matrix's diagonal
+
+
+def _pieces(part: Movable) -> Iterator[_Piece]:
+    """A matrix is taken element by element, and its prior refuses one that is not positive definite."""
+    kind, cells = part.support.kind, np.arange(part.slot.size).reshape(part.slot.shape)
+    if kind not in _MATRICES:
+        yield _Piece(part.support, part.slot.shape, cells.ravel(), cells.ravel())
+        return
+    above, is_covariance = np.triu_indices(len(cells), 1), kind == "positive definite"
+    support = Support() if is_covariance else Support("interval", -1.0, 1.0)
+    yield _Piece(support, above[0].shape, cells[above], cells.T[above])
+    if is_covariance:
+        yield _Piece(Support("interval", 0.0), (len(cells),), cells.diagonal(), cells.diagonal())
+
+
+def _place(arena: Vector, cells: Ints, mirrors: Ints, space: Space, values: Vector, coordinates: Vector) -> None:
+    for piece in range(space.pieces.shape[0]):
+        constrain(space, piece, values, coordinates)
+    for i in range(values.size):
+        arena[cells[i]] = arena[mirrors[i]] = values[i]
+
+
+class Surface:
+    """Each evaluation writes to the chain's variables. There is no Jacobian, so a peak is one of the density itself."""
+
+    def __init__(self, chain: Chain, parts: Sequence[tuple[Stochastic, Movable]], height: Callable[[], float]) -> None:
+        owned = [(node, chain.memory.layout.offset(part.slot), p) for node, part in parts for p in _pieces(part)]
+        cells = np.concatenate([start + piece.cells for _, start, piece in owned])
+        mirrors = np.concatenate([start + piece.mirrors for _, start, piece in owned])
+        space = space_of([(piece.support, piece.shape) for *_, piece in owned])
+        sizes = space.pieces[:, END_COORDINATE] - space.pieces[:, COORDINATE]
+        values, self._coordinates = chain.memory.arena[cells], np.zeros(sizes.sum())
+        for piece in range(len(sizes)):
+            unconstrain(space, piece, values, self._coordinates)
+        self.bounded = np.repeat(np.isfinite(space.bounds).any(axis=1), sizes)
+        self.point = np.where(self.bounded, np.nan_to_num(self._coordinates).clip(-700, 700), self._coordinates)
+        self.point[np.isinf(self._coordinates)] *= _FARTHEST / 700
+        owner_of_value = [node for node, _, piece in owned for _ in piece.cells]
+        self.owners = [owner_of_value[row[0]] for row, size in zip(space.pieces, sizes) for _ in range(size)]
+        layout = Layout()
+        self._record = layout.record(_place, (chain.memory.arena, cells, mirrors, space, values, self._coordinates))
+        self._memory, self._height = layout.instantiate(), height
+
+    def __call__(self, point: Vector) -> float:
+        self._coordinates[:] = point
+        self._memory.call(self._record)
+        return self._height()
+
+    def _around(self, point: Vector, axis: int, step: float) -> tuple[float, float]:
+        moved = point.copy()
+        moved[axis] = point[axis] - step
+        below = self(moved)
+        moved[axis] = point[axis] + step
+        return below, self(moved)
+
+    def _scale(self, axis: int, top: float) -> float:
+        """About a standard error along an axis, so that the units of a variable do not matter."""
+        step, longest = 1.0, 1.0 if self.bounded[axis] else 1e30
+        for _ in range(60):
+            bend = abs(2 * top - sum(self._around(self.point, axis, step)))
+            if bend > 10 + 1e-9 * abs(top):
+                step = longest = step / 3
+            elif bend < 0.1 + 1e-11 * abs(top) and step < longest:
+                step *= 3
+            else:
+                return step
+        return 1.0
+
+    def ascend(self) -> None:
+        """Move `point` to the nearest peak by L-BFGS, with central differences for slopes."""
+        from scipy.optimize import minimize
+
+        origin, start = self.point, self(self.point)
+        if not origin.size or start == -math.inf:
+            return
+        scales, best = np.array([self._scale(axis, start) for axis in range(origin.size)]), start
+
+        def depth_and_slopes(steps: Vector) -> tuple[float, Vector]:
+            nonlocal best
+            point, slopes = origin + scales * steps, np.zeros(origin.size)
+            if (here := self(point)) == -math.inf:
+                return 1.0, slopes  # finite, and worse than the start: the line search backs off
+            if here > best:
+                best, self.point = here, point
+            for axis, scale in enumerate(scales):
+                below, above = self._around(point, axis, _DIFFERENCE * scale)
+                sides = [slope for slope in (here - below, above - here) if math.isfinite(slope)]
+                slopes[axis] = sum(sides) / max(len(sides), 1) / _DIFFERENCE
+            return start - here, -slopes
+
+        options = {"ftol": 1e-13, "gtol": 1e-7, "maxiter": 500, "maxcor": 30}
+        minimize(depth_and_slopes, np.zeros(origin.size), jac=True, method="L-BFGS-B", options=options)
+        self(self.point)
+
+    def unsettled(self, tolerance: float) -> list[Stochastic]:
+        """The variables that could go much nearer to a bound, or anywhere, at no cost."""
+        top, steps = self(self.point), np.where(self.bounded, _TO_THE_EDGE, 1e3 * (1 + abs(self.point)))
+        flat = [max(self._around(self.point, axis, step)) > top - tolerance for axis, step in enumerate(steps)]
+        self(self.point)
+        return list(dict.fromkeys(node for node, is_flat in zip(self.owners, flat) if is_flat))
