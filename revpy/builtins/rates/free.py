@@ -13,7 +13,7 @@ from revpy.builtins.rates.types import stationary_frequencies
 from revpy.errors import RevError
 from revpy.kernels.operands import Slot, Untraceable, shape_of
 from revpy.kernels.steps import array_step, is_numeric
-from revpy.kernels.types import Matrix, Vector
+from revpy.kernels.types import Cube, Matrix, Vector
 from revpy.language.variables import check_size
 from revpy.phylo.markov import generators
 
@@ -112,18 +112,36 @@ def free_binary(rates: Any, rescaled: bool) -> Any:
     return _binary(rates, rescaled)
 
 
-def _side_by_side(q: Matrix, observed: Matrix, hidden: Matrix) -> None:
-    n = observed.shape[0]
+def stacked(matrices: Any, label: str) -> Any:
+    """A rate matrix or a vector of them, as one operand."""
+    if isinstance(matrices, list) and len({shape_of(matrix) for matrix in matrices}) != 1:
+        raise RevError(f"'{label}' needs one rate matrix or more, all with the same number of states")
+    return matrices
+
+
+def _side_by_side(q: Matrix, slow: Cube, fast: Cube) -> None:
+    n = fast.shape[1]
     for i in range(q.shape[0]):
         for j in range(q.shape[0]):
-            q[i, j] = observed[i % n, j % n] if i // n == j // n else hidden[i // n, j // n] if i % n == j % n else 0.0
+            if i // n == j // n:
+                q[i, j] = fast[i // n % fast.shape[0], i % n, j % n]
+            else:
+                q[i, j] = slow[i % n % slow.shape[0], i // n, j // n] if i % n == j % n else 0.0
     generators.balance_rows(q)
 
 
+def combined(slow: Any, fast: Any) -> Any:
+    """Two characters that change one at a time; the state of the second varies fastest.
+
+    Each has one matrix, or one for each state of the other.
+    """
+    n = shape_of(slow)[-1] * shape_of(fast)[-1]
+    return array_step((n, n), _side_by_side, slow, fast)
+
+
 def _hidden(observed: Any, hidden: Any, rescaled: bool) -> Any:
-    parts = _unscaled(observed, "observed_transition_rates"), _unscaled(hidden, "hidden_transition_rates")
-    n = length(parts[0]) * length(parts[1])
-    return scaled(array_step((n, n), _side_by_side, *parts), rescaled)
+    parts = _unscaled(hidden, "hidden_transition_rates"), _unscaled(observed, "observed_transition_rates")
+    return scaled(combined(*parts), rescaled)
 
 
 @guarded(

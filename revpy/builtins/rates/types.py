@@ -2,13 +2,16 @@
 
 from typing import Any
 
+import numpy as np
+
 from revpy.builtins.core.vectors import element, length
 from revpy.builtins.registry import function
 from revpy.graph.types import declare_type
 from revpy.kernels.operands import Scratch
-from revpy.kernels.steps import array_step, scalar_step
+from revpy.kernels.steps import array_step
+from revpy.kernels.types import Cube, Matrix
 from revpy.phylo.markov import generators
-from revpy.phylo.markov.exponential import exponential
+from revpy.phylo.markov.uniformisation import exponentials
 
 RATE_GENERATOR = declare_type("RateGenerator")
 RATE_MATRIX = declare_type("RateMatrix", RATE_GENERATOR)
@@ -39,8 +42,8 @@ def stationary_frequencies(q: Any) -> Any:
     return array_step((n,), generators.stationary, q, Scratch((n + 3, n)))
 
 
-def _duration(rate: float, start: float, end: float) -> float:
-    return rate * abs(start - end)
+def _exponential(out: Cube, q: Matrix, rate: float, start: float, end: float) -> None:
+    exponentials(out, q, np.full(1, rate * abs(start - end)), np.zeros(1, np.int64))
 
 
 @function(
@@ -51,4 +54,4 @@ def _duration(rate: float, start: float, end: float) -> float:
 def transition_probabilities(q: Any, rate: Any, start: Any, end: Any) -> Any:
     """exp(Q x rate x the time between the ages): row i holds the probabilities of each end, given the start i."""
     n = length(q)
-    return array_step((n, n), exponential, q, scalar_step(_duration, rate, start, end), Scratch((3, n, n)))
+    return array_step((n, n), _exponential, q, rate, start, end)

@@ -1,0 +1,81 @@
+"""Draw discrete characters down a tree."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from revpy.errors import RevError, did_you_mean
+from revpy.kernels.types import Cube, IntMatrix, Ints, Matrix, Rng, Vector
+from revpy.phylo.characters import DiscreteData
+from revpy.phylo.markov.checks import check_tree, rate_matrix, root_frequencies
+from revpy.phylo.markov.states import from_labels
+from revpy.phylo.markov.transitions import EdgeRates
+from revpy.phylo.tree import Tree
+
+_MOST_CELLS = 20_000_000
+
+
+def draw_categories(rng: Rng, weights: Matrix) -> Ints:
+    """An index for each row."""
+    bounds = weights.cumsum(axis=1)
+    drawn: Ints = (bounds <= rng.random((len(bounds), 1)) * bounds[:, -1:]).sum(axis=1)
+    return drawn
+
+
+def draw_states(rng: Rng, tree: Tree, transitions: Cube, root: Vector, sites: int) -> IntMatrix:
+    """Node x site."""
+    if not (np.isfinite(transitions).all() and np.isfinite(root).all()):
+        raise RevError("characters cannot be simulated, since some rate or branch length is negative or not finite")
+    states = np.empty((tree.node_count, sites), np.int64)
+    states[tree.root] = draw_categories(rng, np.tile(root, (sites, 1)))
+    for node in tree.postorder[-2::-1].tolist():
+        states[node] = draw_categories(rng, transitions[node][states[tree.parents[node]]])
+    return states
+
+
+def draw_sites(
+    rng: Rng, tree: Tree, weights: Vector, kinds: Sequence[tuple[Cube, Vector]], sites: int, only_variable: bool
+) -> IntMatrix:
+    """Tip x site, from a mixture of kinds of site, each with its transition matrices and root frequencies."""
+    found, count = np.zeros((tree.tip_count, 0), np.int64), sites
+    while found.shape[1] < sites:
+        if count * tree.node_count > _MOST_CELLS and count > sites:
+            raise RevError("variable characters are too rare to be simulated at these rates")
+        chosen, drawn = draw_categories(rng, np.tile(weights, (count, 1))), np.empty((tree.tip_count, count), np.int64)
+        for index, kind in enumerate(kinds):
+            drawn[:, chosen == index] = draw_states(rng, tree, *kind, int((chosen == index).sum()))[: tree.tip_count]
+        found, count = (
+            np.hstack([found, drawn[:, (drawn != drawn[0]).any(axis=0)] if only_variable else drawn]),
+            2 * count,
+        )
+    return found[:, :sites]
+
+
+def simulate_mk(
+    rng: Rng,
+    tree: Tree,
+    q: ArrayLike,
+    root: str | ArrayLike | None = None,
+    rates: ArrayLike = 1.0,
+    states: Sequence[str] | None = None,
+    characters: int = 1,
+) -> DiscreteData:
+    """`root` is a state, or frequencies, by default equal. `rates` multiply the branches' lengths."""
+    check_tree(tree)
+    q = rate_matrix(q, "Q")
+    labels = [str(state) for state in range(len(q))] if states is None else list(states)
+    if len(labels) != len(q) or len(set(labels)) != len(q):
+        raise RevError(f"'states' must have a different name for each of the {len(q)} rows of 'Q'")
+    factors, branches = np.asarray(rates, float), tree.node_count - 1
+    if factors.shape not in ((), (branches,)) or not ((factors >= 0) & (factors < math.inf)).all():
+        raise RevError(f"'rates' must be one finite number, or one for each of the tree's {branches} branches")
+    if isinstance(root, str):
+        if root not in labels:
+            raise RevError(f"'anc' must be one of the states, not '{root}'{did_you_mean(root, labels)}")
+        root = np.eye(len(q))[labels.index(root)]
+    frequencies = root_frequencies(np.ones(len(q)) if root is None else root, labels, "anc")
+    times = tree.lengths[:-1] * factors
+    drawn = draw_states(rng, tree, EdgeRates().transitions(q, times, times.argsort()), frequencies, characters)
+    return from_labels(tree.names, drawn[: tree.tip_count], labels)
