@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from revpy.errors import RevError
-from revpy.phylo.clade import Clade, as_split, clade_of, tip_sets
+from revpy.phylo.clade import Clade, as_split, clade_of, tip_numbers, tip_sets
 from revpy.phylo.tree import Floats, Indices, Tree
 from revpy.phylo.tree_edits import without_knuckles
 
@@ -45,12 +45,30 @@ class Catalogue:
 
     def add(self, tree: Tree) -> Sample:
         """The tree must be `countable`."""
-        if (tree.rooted, tree.ages is None) != (self.rooted, self.first.ages is None):
-            raise RevError("the trees of a trace must be of one kind: all time trees, all rooted or all unrooted")
+        self._check_kind(tree)
         clades = np.fromiter(map(self.clades.__getitem__, self.tip_sets(tree)), np.int64, tree.node_count)
         return Sample(
             self.add_topology(clades), clades, tree.parents, tree.lengths, tree.ages, _numeric_annotations(tree)
         )
+
+    def adopt(self, trace: "TreeTrace") -> Iterator[Sample]:
+        """The kept samples of a trace that has another catalogue."""
+        self._check_kind(trace.catalogue.first)
+        theirs = np.array(tip_numbers(self.first, trace.catalogue.first.tips_by_key))
+        size = theirs.size // 8 + 1
+
+        def renumbered(tips: int) -> int:
+            flags = np.unpackbits(np.frombuffer(tips.to_bytes(size, "little"), np.uint8), bitorder="little")
+            return self.add_clade(int.from_bytes(np.packbits(flags[theirs], bitorder="little").tobytes(), "little"))
+
+        numbers = np.array(list(map(renumbered, trace.catalogue.clades)))
+        for sample in trace.kept:
+            clades = numbers[sample.clades]
+            yield sample._replace(topology=self.add_topology(clades), clades=clades)
+
+    def _check_kind(self, tree: Tree) -> None:
+        if (tree.rooted, tree.ages is None) != (self.rooted, self.first.ages is None):
+            raise RevError("the trees of a trace must be of one kind: all time trees, all rooted or all unrooted")
 
     def add_topology(self, clades: Indices) -> int:
         return self.topologies.setdefault(_topology_key(clades), len(self.topologies))
@@ -186,5 +204,5 @@ def pooled(traces: Sequence[TreeTrace]) -> TreeTrace:
         raise RevError("the vector of traces is empty")
     places = [(trace, index) for trace in traces for index in range(trace.burnin, len(trace.samples))]
     catalogue = Catalogue(traces[0].catalogue.first)
-    samples = [catalogue.add(trace.tree(index)) for trace, index in places]
+    samples = [sample for trace in traces for sample in catalogue.adopt(trace)]
     return TreeTrace("the traces", catalogue, samples, lambda i: places[i][0].tree(places[i][1]), 0, traces[0].outgroup)

@@ -60,6 +60,15 @@ def test_runs_are_pooled_without_their_burnins():
     assert value('mccTree(readTreeTrace("t.trees", nruns=2, burnin=1)).rootAge()') == 6
 
 
+@pytest.mark.parametrize("kind", ["clock", "non-clock"])
+def test_pooling_matches_tips_by_name(kind):
+    log(SAMPLES), log(SAMPLES[:1], "a"), log(SAMPLES[1:], "b")
+    apart, whole = (
+        value(f'mapTree(readTreeTrace({files}, "{kind}", burnin=0))') for files in ('["a", "b"]', '"t.trees"')
+    )
+    assert (apart, apart.branch_annotations) == (whole, whole.branch_annotations)
+
+
 def test_sampled_ancestors_count_however_they_are_written():
     trees = ["((A:2,F:0):1,B:3);", "((A:1)F:2,B:3);", "((A:2,F:1):1,B:3);", "((A:2,F:0):1,B:3);"]
     tree = value("mapTree(trace)", log(trees))
