@@ -20,12 +20,15 @@ _VECTOR_DIGITS = 6
 
 
 class Columns(NamedTuple):
-    """The columns of one variable. Numbers have a printf `style`; anything else a function of its cells."""
+    """The columns of one variable. Numbers have a printf `style`; anything else a function of its cells.
+
+    That function gives a list of texts, one for each name, or else the text of the only column.
+    """
 
     names: list[str]
     operands: list[Any]
     style: str = "%s"
-    text: Callable[[Vector], str] | None = None
+    text: Callable[[Vector], str | list[str]] | None = None
 
 
 def name_order(name: str) -> list[Any]:
@@ -90,10 +93,11 @@ class RowFormat:
     def __init__(self, columns: Sequence[Columns], separator: str, first: str = "Iteration") -> None:
         self.names = [first, *(name for group in columns for name in group.names)]
         self.operands = [operand for group in columns for operand in group.operands]
-        styles = ["%d", *(group.style for group in columns for _ in group.names)]
+        styles = ["%d", *(group.style for group in columns for _ in group.names[: 1 if group.text else None])]
         self._line = separator.replace("%", "%%").join(styles) + "\n"
         # Numbers go straight into the line; each other column replaces its cells with its text.
-        self._texts: list[tuple[slice, Callable[[Vector], str]]] = []
+        self._texts: list[tuple[slice, Callable[[Vector], str | list[str]]]] = []
+        self._separator = separator
         start = 1
         for group in columns:
             end = start + sum(map(size_of, group.operands))
@@ -105,5 +109,6 @@ class RowFormat:
         fields = rows.tolist()
         for cells, text in self._texts:
             for row, values in zip(rows, fields):
-                values[cells] = [text(row[cells])]
+                written = text(row[cells])
+                values[cells] = [written if isinstance(written, str) else self._separator.join(written)]
         return [self._line % tuple(values) for values in fields]
