@@ -1,0 +1,136 @@
+"""Monitors of ancestral states and character maps. The distribution of the monitored variable supplies the draws."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from revpy.builtins.characters.types import DISCRETE
+from revpy.builtins.monitors.columns import Columns, variable_columns
+from revpy.builtins.monitors.files import file_monitor
+from revpy.builtins.trees.types import TIME_TREE
+from revpy.engine.lowering import Lowering
+from revpy.errors import RevError, listing
+from revpy.formats.newick import simmap
+from revpy.graph.distribution import Distribution
+from revpy.graph.nodes import Node
+from revpy.kernels.operands import Slot, size_of
+from revpy.kernels.types import Vector
+from revpy.phylo.tree import Tree
+from revpy.phylo.tree_shapes import matching_nodes
+
+Branch = Sequence[tuple[int, float]]  # states with their durations
+
+_SOURCES = (
+    f"ctmc: {DISCRETE}<stochastic> = NULL, cdbdp: {TIME_TREE}<stochastic> = NULL"
+    f", glhbdsp: {TIME_TREE}<stochastic> = NULL"
+)
+_SAME_KINDS = {"AA": "Protein"}
+
+
+class NodeStates(NamedTuple):
+    """Slots of nodes x characters, filled afresh at each sample with indices into `labels`; NaN if that fails."""
+
+    tree: Tree
+    kind: str | None  # of the character data, if there are any
+    labels: Sequence[str]
+    starts: Slot  # at the old end of each branch
+    ends: Slot
+
+
+class CharacterMap(NamedTuple):
+    """From the sampled cells of the slots, `branches` gives each node's history, oldest first; None if it has none."""
+
+    tree: Tree
+    slots: list[Slot]
+    branches: Callable[[Vector], Sequence[Branch] | None]
+
+
+@runtime_checkable
+class DrawsHistories(Protocol):
+    """A Family that can draw from the states on its tree, given its value. Its arguments are operands."""
+
+    def node_states(self, value: Any, *parameters: Any) -> NodeStates: ...
+
+    def character_map(self, value: Any, character: int, *parameters: Any) -> CharacterMap: ...
+
+
+def source_of(
+    lowering: Lowering, monitor: str, kind: type, variables: Mapping[str, Node | None]
+) -> tuple[Any, Any, tuple[Any, ...]]:
+    """The family, value and parameters of the one variable that was given. The family is of this kind."""
+    given = [variable for variable in variables.values() if variable is not None]
+    if len(given) != 1:
+        raise RevError(f"{monitor}() needs exactly one of the arguments {listing(list(variables))}")
+    node = lowering.member(given[0])
+    distribution = lowering.operand(node.parents[0])
+    if not isinstance(distribution, Distribution):
+        raise RevError(f"{monitor}() cannot follow {node.describe()}, whose distribution changes during the run")
+    if not isinstance(distribution.family, kind):
+        raise RevError(f"{monitor}() cannot draw histories for {node.describe()}, from {distribution.family.name}")
+    return distribution.family, lowering.operand(node), distribution.parameters
+
+
+@file_monitor(
+    f"mnJointConditionalAncestralState(tree: Tree, {_SOURCES}, type: String, withTips: Bool = TRUE"
+    ", withStartStates: Bool = TRUE)"
+)
+def ancestral_states(lowering: Lowering, added: list[Node], digits: int, tree: Tree, *arguments: Any) -> list[Columns]:
+    """Draw the states of all nodes jointly at each sample. `type` is that of the data.
+
+    end_i is the state at node i of `tree`, and start_i the state just after the speciation that begins its branch.
+    """
+    *variables, kind, with_tips, with_starts = arguments
+    sources = dict(zip(("ctmc", "cdbdp", "glhbdsp"), variables))
+    family, value, parameters = source_of(lowering, "mnJointConditionalAncestralState", DrawsHistories, sources)
+    drawn: NodeStates = family.node_states(value, *parameters)
+    if _SAME_KINDS.get(kind, kind) not in ([drawn.kind] if drawn.kind else ["NaturalNumbers", "Standard"]):
+        raise RevError(f'the monitor has type="{kind}", but the states are of type "{drawn.kind or "NaturalNumbers"}"')
+    nodes = drawn.tree.node_count
+    own = matching_nodes(tree, drawn.tree) if tree.tips_by_key.keys() == drawn.tree.tips_by_key.keys() else []
+    if sorted(own) != list(range(nodes)):
+        raise RevError("the monitor's 'tree' is not the tree on which the states are drawn")
+    rows = {}
+    for node in range(nodes):
+        rows |= {f"start_{node + 1}": own[node]} if with_starts else {}
+        rows |= {f"end_{node + 1}": nodes + own[node]} if with_tips or node >= tree.tip_count else {}
+    places, labels = np.array(list(rows.values())), np.array([*drawn.labels, "?"], object)
+
+    def texts(cells: Vector) -> list[str]:
+        states = labels[np.nan_to_num(cells, nan=-1).astype(int).reshape(2 * nodes, -1)[places]]
+        written: list[str] = states[:, 0].tolist() if size_of(drawn.ends) == nodes else list(map(",".join, states))
+        return written
+
+    return [Columns(list(rows), [drawn.starts, drawn.ends], text=texts), *variable_columns(lowering, added, digits)]
+
+
+def branch_text(branch: Branch) -> str:
+    return "{" + ":".join([f"{state},{duration:g}" for state, duration in branch]) + "}"
+
+
+@file_monitor(
+    f"mnStochasticCharacterMap({_SOURCES}, include_simmap: Bool = TRUE, use_simmap_default: Bool = TRUE"
+    ", index: Natural = 1)"
+)
+def character_maps(lowering: Lowering, added: list[Node], digits: int, *arguments: Any) -> list[Columns]:
+    """Draw the whole history of the character `index` at each sample, and log each branch as {state,time:...}.
+
+    A branch is listed from its young end to its old end, or the other way with use_simmap_default=FALSE.
+    include_simmap adds the whole tree in SIMMAP format.
+    """
+    *variables, with_tree, youngest_first, character = arguments
+    sources = dict(zip(("ctmc", "cdbdp", "glhbdsp"), variables))
+    family, value, parameters = source_of(lowering, "mnStochasticCharacterMap", DrawsHistories, sources)
+    drawn: CharacterMap = family.character_map(value, character, *parameters)
+    names = [str(node + 1) for node in range(drawn.tree.node_count)] + ["simmap"] * with_tree
+    # The text between the branches' histories, which is the same at every sample.
+    parts = simmap(drawn.tree, [f"\0{node}\0" for node in range(drawn.tree.node_count)]).split("\0")
+    template, order = "%s".join(part.replace("%", "%%") for part in parts[::2]), list(map(int, parts[1::2]))
+
+    def texts(cells: Vector) -> list[str]:
+        if (branches := drawn.branches(cells)) is None:
+            return ["?"] * len(names)
+        written = [branch_text(branch[::-1] if youngest_first else branch) for branch in branches]
+        return [*written, template % tuple([written[node] for node in order])] if with_tree else written
+
+    return [Columns(names, drawn.slots, text=texts), *variable_columns(lowering, added, digits)]

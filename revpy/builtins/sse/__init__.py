@@ -1,0 +1,1 @@
+"""State-dependent speciation and extinction: dnCDBDP, its methods and its monitors."""

@@ -1,0 +1,1 @@
+"""State-dependent speciation and extinction: the density of a tree, its histories and their means."""

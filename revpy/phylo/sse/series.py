@@ -1,0 +1,205 @@
+"""Solve the equations of one lineage by Taylor series.
+
+S is the probability of leaving a sample and D the partial likelihood, by state; age increases towards the root:
+
+    S' = fossil + growth S - birth S S + Q S        D' = growth D - 2 birth S D + Q D
+
+A cladogenetic event i -> (j, k) adds rate (S_j + S_k - S_j S_k - S_i) to S_i', and its derivative in the direction
+D to D_i'. The equations are quadratic, so each term of the series follows from those before. Terms are added until
+every component, however small, has converged, and the polynomial gives the solution anywhere within the step.
+
+Row n of `series` holds the n-th terms of S and then of D, as functions of the fraction of the step. Row 0 is thus
+the state at its start.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from revpy.kernels.lanes import WIDTH, Lanes, any_above, load, repeat, store, total
+from revpy.kernels.operands import Bound, Scratch
+from revpy.kernels.types import Function, Matrix, Vector, apply
+from revpy.phylo.sse.process import (
+    BIRTH,
+    CENTRE,
+    COLUMNS,
+    DIAGONAL,
+    EVEN,
+    FASTEST,
+    FOSSIL,
+    GROWTH,
+    NEGLIGIBLE,
+    SPREAD,
+    Process,
+)
+
+MOST_TERMS = 24
+END, _FROM_EVENTS, SERIES_ROWS = range(MOST_TERMS + 1, MOST_TERMS + 4)  # END is the state after the step
+
+# The last two terms are below this share of the sum; what is left out is a hundredth of that or less.
+_TOLERANCE = 2e-7
+# Rate times step. It keeps cancellation harmless, and lets an exponential converge within MOST_TERMS.
+_REACH = 4.0
+# A state that is more shifts away than there are terms would forbid any step, unless it may be this far off.
+_UNREACHED = 1e-40
+_SHRINKING = 0.8
+
+
+class Piece(NamedTuple):
+    """One step. At a fraction x of its length, D is its polynomial times exp(log_scale + drift * length * x)."""
+
+    length: float
+    order: int
+    drift: float
+    log_scale: float
+
+
+class Solver(NamedTuple):
+    """The step is a kernel of its own, so that it is compiled once for all its callers."""
+
+    kernel: Function
+    series: Matrix
+    piece: Vector
+
+    @classmethod
+    def of(cls, p: Process) -> "Solver":
+        arrays: list[Any] = [Scratch((SERIES_ROWS, 2 * p.rates.shape[1])), Scratch(3)]
+        kernel: Any = Bound(_step, (p, *arrays))
+        return cls(kernel, *arrays)
+
+
+def step(solver: Solver, span: float) -> Piece:
+    """Expand the state in row 0 over `span`, or over as much of it as is accurate."""
+    length = apply(solver.kernel, span)
+    return Piece(length, int(solver.piece[0]), solver.piece[1], solver.piece[2])
+
+
+def copy_row(target: Matrix, to: int, source: Matrix, row: int) -> None:
+    for column in range(0, source.shape[1], WIDTH):
+        store(target, to, column, load(source, row, column))
+
+
+def convolution(a: Matrix, i: int, b: Matrix, j: int, n: int) -> float:
+    """Term n of the product of the series in two columns."""
+    result = 0.0
+    for m in range(n + 1):
+        result += a[m, i] * b[n - m, j]
+    return result
+
+
+def evaluate(target: Matrix, to: int, series: Matrix, order: int, x: float) -> None:
+    width = series.shape[1] // 2
+    for block in range(0, width, WIDTH):
+        s, d = load(series, order, block), load(series, order, width + block)
+        for n in range(order - 1, -1, -1):
+            s, d = x * s + load(series, n, block), x * d + load(series, n, width + block)
+        store(target, to, block, s)
+        store(target, to, width + block, d)
+
+
+def is_large(term: Lanes, whole: Lanes, floor: float) -> bool:
+    return any_above(abs(term), _TOLERANCE * abs(whole) + repeat(floor))
+
+
+def _sum_events(p: Process, series: Matrix, n: int) -> None:
+    width = p.rates.shape[1]
+    for column in range(0, 2 * width, WIDTH):
+        store(series, _FROM_EVENTS, column, repeat(0.0))
+    for event in range(p.event_rates.size):
+        i, j, k = p.events[event, 0], p.events[event, 1], p.events[event, 2]
+        s = series[n, j] + series[n, k] - series[n, i]
+        d = series[n, width + j] + series[n, width + k] - series[n, width + i]
+        for m in range(n + 1):
+            s -= series[m, j] * series[n - m, k]
+            d -= series[m, j] * series[n - m, width + k] + series[m, width + j] * series[n - m, k]
+        series[_FROM_EVENTS, i] += p.event_rates[event] * s
+        series[_FROM_EVENTS, width + i] += p.event_rates[event] * d
+
+
+def _expand(p: Process, series: Matrix, length: float, drift: float, surviving: bool, survival: float) -> int:
+    """Fill in the terms and their sum. D starts with a sum of 1, and S with `survival`. Returns the order."""
+    width, sum_s, sum_d, was_large = p.rates.shape[1], survival, 1.0, True
+    for n in range(MOST_TERMS):
+        if p.event_rates.size:
+            _sum_events(p, series, n)
+        factor, all_s, all_d, large = length / (n + 1), repeat(0.0), repeat(0.0), False
+        for block in range(0, width, WIDTH):
+            s, d = load(series, n, block), load(series, n, width + block)
+            ss = sd = repeat(0.0)
+            if surviving:
+                # The newest terms come last, so that the processor need not wait for them.
+                for m in range(1, n):
+                    earlier = load(series, m, block)
+                    ss = ss + earlier * load(series, n - m, block)
+                    sd = sd + earlier * load(series, n - m, width + block)
+                first = load(series, 0, block)
+                ss, sd = ss + first * s, sd + first * d
+                if n:
+                    ss, sd = ss + first * s, sd + load(series, 0, width + block) * s
+            diagonal, even = load(p.shifts, DIAGONAL, block), load(p.shifts, EVEN, block)
+            qs, qd = diagonal * s, diagonal * d
+            for link in range(1, 1 + p.links[block // WIDTH, 0]):
+                j = p.links[block // WIDTH, link]
+                column = load(p.shifts, COLUMNS + j, block)
+                qs, qd = qs + series[n, j] * column, qd + series[n, width + j] * column
+            growth, birth = load(p.rates, GROWTH, block), load(p.rates, BIRTH, block)
+            s = growth * s - birth * ss + p.unseen_shift_rate * (qs + sum_s * even)
+            d = (growth - repeat(drift)) * d - (birth + birth) * sd + p.shift_rate * (qd + sum_d * even)
+            if n == 0:
+                s = s + load(p.rates, FOSSIL, block)
+            if p.event_rates.size:
+                s, d = s + load(series, _FROM_EVENTS, block), d + load(series, _FROM_EVENTS, width + block)
+            s, d = factor * s, factor * d
+            end_s, end_d = load(series, END, block) + s, load(series, END, width + block) + d
+            store(series, n + 1, block, s)
+            store(series, n + 1, width + block, d)
+            store(series, END, block, end_s)
+            store(series, END, width + block, end_d)
+            all_s, all_d = all_s + s, all_d + d
+            large |= is_large(s, end_s, 0.0) | is_large(d, end_d, 0.0)
+        if not (large or was_large):
+            return n + 1
+        sum_s, sum_d, was_large = total(all_s), total(all_d), large
+    return MOST_TERMS
+
+
+def _shorten(series: Matrix) -> float:
+    """Cut a step of MOST_TERMS down to the fraction of it over which the series has converged."""
+    fraction = 1.0
+    while True:
+        large = False
+        for column in range(0, series.shape[1], WIDTH):
+            last = abs(load(series, MOST_TERMS - 1, column)) + abs(load(series, MOST_TERMS, column))
+            large |= is_large(0.5 * last, load(series, END, column), _UNREACHED)
+        if not large:
+            return fraction
+        fraction *= _SHRINKING
+        for column in range(0, series.shape[1], WIDTH):
+            power, end = 1.0, load(series, 0, column)
+            for n in range(1, MOST_TERMS + 1):
+                power *= _SHRINKING
+                term = power * load(series, n, column)
+                store(series, n, column, term)
+                end = end + term
+            store(series, END, column, end)
+
+
+def _step(span: float, p: Process, series: Matrix, piece: Vector) -> float:
+    width, all_s, all_d = p.rates.shape[1], repeat(0.0), repeat(0.0)
+    for block in range(0, width, WIDTH):
+        all_s, all_d = all_s + abs(load(series, 0, block)), all_d + abs(load(series, 0, width + block))
+    survival, scale = total(all_s), total(all_d)
+    # Where extinction is high S soon stops mattering. D then needs no products, and its common decay no steps.
+    surviving = survival > p.pace[NEGLIGIBLE]
+    keep, shrink = 1.0 if surviving else 0.0, 1 / scale if scale > 0 else 0.0
+    for block in range(0, width, WIDTH):
+        s, d = keep * abs(load(series, 0, block)), shrink * abs(load(series, 0, width + block))
+        for row in (0, END):
+            store(series, row, block, s)
+            store(series, row, width + block, d)
+    steps = span * p.pace[FASTEST if surviving else SPREAD] / _REACH
+    length, drift = span / math.ceil(steps) if steps > 1 else span, 0.0 if surviving else p.pace[CENTRE]
+    order = _expand(p, series, length, drift, surviving, keep * survival)
+    if order == MOST_TERMS:
+        length *= _shorten(series)
+    piece[0], piece[1], piece[2] = order, drift, math.log(scale)
+    return length
