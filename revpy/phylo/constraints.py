@@ -1,11 +1,16 @@
 """Constraints on a tree's topology, with sets of tips as the bits of integers."""
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from revpy.errors import RevError, did_you_mean, listing
 from revpy.kernels.maths import random_index
-from revpy.kernels.types import Rng
+from revpy.kernels.operands import Scratch
+from revpy.kernels.steps import array_step, scalar_step
+from revpy.kernels.types import IntMatrix, Ints, Rng
 from revpy.phylo.clade import Clade, tip_sets
 from revpy.phylo.taxon import Taxon, name_key
 from revpy.phylo.tree import Tree
@@ -25,6 +30,33 @@ def members(tips: int) -> Iterator[int]:
     while tips:
         yield (tips & -tips).bit_length() - 1
         tips &= tips - 1
+
+
+def _find_clades(out: Ints, parents: Ints, postorder: Ints, keys: IntMatrix, targets: Ints, below: Ints) -> None:
+    """Which of the sorted targets are clades. A set of tips is known by the exclusive or of their random keys."""
+    for target in range(out.size):
+        out[target] = 0
+    for scope in range(keys.shape[0]):
+        for node in range(below.size):
+            below[node] = keys[scope, node] if node < keys.shape[1] else 0
+        for node in postorder:
+            place = np.searchsorted(targets, below[node])
+            if place < targets.size and targets[place] == below[node]:
+                out[place] = 1
+            if parents[node] >= 0:
+                below[parents[node]] ^= below[node]
+
+
+def _meet(out: Ints, present: Ints, groups: IntMatrix) -> None:
+    """A group's row holds the targets of its two sides, its demand, and whether it is negative."""
+    for demand in range(out.size):
+        out[demand] = 0
+    for row in range(groups.shape[0]):
+        out[groups[row, 2]] |= (present[groups[row, 0]] | present[groups[row, 1]]) ^ groups[row, 3]
+
+
+def _log_indicator(met: Ints, inverse: bool) -> float:
+    return 0.0 if (met.sum() < met.size) == inverse else -math.inf
 
 
 class Constraints:
@@ -63,19 +95,31 @@ class Constraints:
         scope = sum(bits)
         self.demands += [[Group(sum(bits[tip] for tip in members(b)), scope, "the backbone's clade")] for b in below]
 
-    def broken(self, tree: Tree) -> Iterator[list[Group]]:
-        """The demands that a tree of these taxa does not meet."""
-        below = tip_sets(tree, self.numbers, rooted=True) if self.demands else []
-        scopes = {group.scope for demand in self.demands for group in demand}
-        clades = {scope: {tips & scope for tips in below} for scope in scopes}
+    def met(self, tree: Tree) -> Any:
+        """For each demand, 1 if the tree meets it. The tree's tips must be the taxa, in order."""
+        places = [(demand, group) for demand, groups in enumerate(self.demands) for group in groups]
+        scopes = {scope: row for row, scope in enumerate(dict.fromkeys(group.scope for _, group in places))}
+        keys = np.zeros((len(scopes), len(self.taxa)), np.int64)
+        fixed_rng = np.random.default_rng(0)
+        for scope, row in scopes.items():
+            keys[row, list(members(scope))] = fixed_rng.integers(1, 1 << 62, scope.bit_count())
+        wanted = np.zeros((len(places), 2), np.int64)
+        for place, (_, group) in enumerate(places):
+            row = keys[scopes[group.scope]]
+            key = np.bitwise_xor.reduce(row[list(members(group.tips))])
+            wanted[place] = key, key if self.rooted else key ^ np.bitwise_xor.reduce(row)
+        targets, indices = np.unique(wanted, return_inverse=True)
+        table = np.column_stack([indices.reshape(-1, 2), [(demand, group.negative) for demand, group in places]])
+        below = Scratch(tree.node_count, dtype="int64")
+        present = array_step(targets.shape, _find_clades, tree.parents, tree.postorder, keys, targets, below)
+        return array_step((len(self.demands),), _meet, present, table)
 
-        def holds(group: Group) -> bool:
-            present = clades[group.scope]
-            return (
-                group.tips in present or (not self.rooted and group.tips ^ group.scope in present)
-            ) != group.negative
+    def log_indicator(self, tree: Tree, inverse: bool = False) -> Any:
+        """0 if the tree meets all demands, or with `inverse` breaks one, and else minus infinity."""
+        return scalar_step(_log_indicator, self.met(tree) if self.demands else np.zeros(0), inverse)
 
-        return (demand for demand in self.demands if not any(map(holds, demand)))
+    def broken(self, tree: Tree) -> list[list[Group]]:
+        return [demand for demand, met in zip(self.demands, self.met(tree)) if not met] if self.demands else []
 
     def chosen(self, rng: Rng) -> list[Group]:
         """Clades to build a tree around: one from each demand, unless it is negative."""

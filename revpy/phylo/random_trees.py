@@ -119,7 +119,7 @@ def constrained_topology(rng: Rng, constraints: Constraints, accept: Callable[[T
         tree = _around(rng, constraints, constraints.chosen(rng))
         if tree is None and is_certain:
             break
-        if tree and not any(constraints.broken(tree)) and (accept is None or accept(tree)):
+        if tree and not constraints.broken(tree) and (accept is None or accept(tree)):
             return tree
     raise constraints.conflict()
 

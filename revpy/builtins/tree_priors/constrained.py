@@ -1,11 +1,10 @@
 """Any distribution of trees, restricted to some topologies."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
 from revpy.builtins.distributions.declaring import distribution
-from revpy.builtins.tree_priors.family import Observed, TimeTreePrior, TreePrior, tree_of, with_taxa
+from revpy.builtins.tree_priors.family import Observed, TimeTreePrior, TreePrior, restricted, tree_of, with_taxa
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family
 from revpy.graph.types import Type
@@ -13,6 +12,7 @@ from revpy.kernels.operands import is_symbolic
 from revpy.kernels.types import Rng
 from revpy.phylo.clade import Clade, common_ancestor
 from revpy.phylo.constraints import Constraints, members
+from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.random_trees import constrained_topology, hung_from, with_random_ages
 from revpy.phylo.tree import Tree
 
@@ -25,7 +25,7 @@ def innermost(given: Distribution) -> Distribution:
 
 def _tree(state: Any, base: Distribution) -> Tree:
     """A tree with the state's topology."""
-    return tree_of(state) if isinstance(state, Tree | Observed) else base.value_of(state)
+    return tree_of(state) if isinstance(state, Tree | LiveTree | Observed) else base.value_of(state)
 
 
 def _add(constraints: Constraints, clades: list[Clade] | Clade | None, backbones: list[Tree] | Tree | None) -> None:
@@ -44,7 +44,7 @@ def _own(tree: Tree, given: Distribution) -> Constraints:
 
 
 def _allows(tree: Tree, given: Distribution) -> bool:
-    return any(_own(tree, given).broken(tree)) == bool(given.parameters[5])
+    return bool(_own(tree, given).log_indicator(tree, given.parameters[5]) == 0)
 
 
 def _layers(given: Distribution) -> Iterator[Distribution]:
@@ -108,8 +108,9 @@ class ConstrainedTopology(Family):
         return parameters[0].value_of(state)
 
     def log_density(self, state: Any, *parameters: Any) -> Any:
-        allowed = _allows(_tree(state, parameters[0]), Distribution(self, parameters))
-        return parameters[0].log_density(state) if allowed else -math.inf
+        tree = _tree(state, parameters[0])
+        allowed = _own(tree, Distribution(self, parameters)).log_indicator(tree, parameters[5])
+        return restricted(parameters[0].log_density(state), allowed)
 
     def remarks(self, value: Tree, *parameters: Any) -> Iterator[str]:
         yield from parameters[0].family.remarks(value, *parameters[0].parameters)
@@ -118,7 +119,7 @@ class ConstrainedTopology(Family):
 
     def complaint(self, tree: Tree, parameters: tuple[Any, ...]) -> str:
         constraints = _own(tree, Distribution(self, parameters))
-        broken = next(constraints.broken(tree), None)
+        broken = next(iter(constraints.broken(tree)), None)
         if parameters[5]:
             return "" if broken else "meets all the constraints, which inverse=TRUE forbids"
         return f"breaks the constraint on {' or '.join(map(constraints.describe, broken))}" if broken else ""

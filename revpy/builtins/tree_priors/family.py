@@ -1,5 +1,6 @@
 """What the distributions of trees have in common."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,14 +9,15 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-import revpy.builtins.trees.types  # noqa: F401 (declares the types that the signatures name)
+import revpy.builtins.trees.types
+import revpy.phylo.live_tree  # noqa: F401 (gives trees their form as operands)
 from revpy.builtins.distributions.conditions import Condition
 from revpy.builtins.distributions.declaring import distribution
 from revpy.errors import RevError, did_you_mean, listing
 from revpy.graph.distribution import Family
-from revpy.kernels.operands import Untraceable, is_symbolic
-from revpy.kernels.steps import scalar_step
-from revpy.kernels.types import Rng, Vector
+from revpy.kernels.operands import as_operand, is_symbolic
+from revpy.kernels.steps import array_step, scalar_step
+from revpy.kernels.types import Ints, Rng, Vector
 from revpy.phylo.constraints import Constraints
 from revpy.phylo.random_trees import constrained_topology, with_random_ages
 from revpy.phylo.taxon import Taxon, name_key
@@ -80,20 +82,30 @@ def taxa_mismatch(tree: Tree, taxa: Sequence[Taxon]) -> str:
     return f"the tree's tips are not the distribution's taxa: {', and '.join(parts)}{hint}" if parts else ""
 
 
+def age_ranges(tree: Tree, taxa: Sequence[Taxon], decimals: int | None) -> tuple[Vector, Vector]:
+    """The least and the greatest age of each tip, to so many decimals. Without them, tips may have any age."""
+    if decimals is None:
+        return np.zeros(0), np.zeros(0)
+    slack, by_name = 10.0 ** -min(decimals, 12), {name_key(taxon.name): taxon for taxon in taxa}
+    tips = [by_name[name_key(name)] for name in tree.names]
+    return np.array([tip.min_age for tip in tips]) - slack, np.array([max(t.max_age, t.age) for t in tips]) + slack
+
+
 def with_taxa(tree: Tree, taxa: Sequence[Taxon], decimals: int | None = None) -> Tree:
     """The tree, if it has just these taxa as tips and, to so many `decimals`, at ages within their ranges."""
     if mismatch := taxa_mismatch(tree, taxa):
         raise RevError(mismatch)
-    if decimals is not None and tree.ages is not None:
-        slack = 10.0 ** -min(decimals, 12)
-        for taxon in taxa:
-            age, low, high = tree.ages[tree.tip_named(taxon.name)], taxon.min_age, max(taxon.max_age, taxon.age)
-            if not low - slack <= age <= high + slack:
-                stated = f"{low:g}" if low == high else f"between {low:g} and {high:g}"
-                raise RevError(
-                    f"the tip '{taxon.name}' has age {age:g} in the tree, but {stated} in 'taxa' "
-                    f"(compared to ageCheckPrecision = {decimals} decimals)"
-                )
+    if tree.ages is None:
+        return tree
+    for name, age, youngest, oldest in zip(tree.names, tree.ages, *age_ranges(tree, taxa, decimals)):
+        if not youngest <= age <= oldest:
+            taxon = next(taxon for taxon in taxa if name_key(taxon.name) == name_key(name))
+            stated = f"between {taxon.min_age:g} and {taxon.max_age:g}"
+            raise RevError(
+                f"the tip '{name}' has age {age:g} in the tree, but "
+                f"{stated if taxon.min_age < taxon.max_age else format(taxon.age, 'g')} in 'taxa' "
+                f"(compared to ageCheckPrecision = {decimals} decimals)"
+            )
     return tree
 
 
@@ -117,12 +129,36 @@ def _agree(age: float, tree: Tree) -> bool:
     return bool(abs(age - ages_of(tree)[-1]) <= rounding_allowance(age))
 
 
-def _oldest_below_root(ages: Vector) -> float:
-    return float(ages[:-1].max())
+def _restricted(density: float, indicator: float) -> float:
+    return density if indicator == 0 else -math.inf
 
 
-def _if_rooted(density: float, root_age: float, oldest_below: float, observed: float) -> float:
-    return density if root_age >= oldest_below and (observed == 0 or observed == root_age) else -np.inf
+def restricted(density: Any, *log_indicators: Any) -> Any:
+    """The density where all the indicators are 0. Those that are constant cost a chain nothing."""
+    for indicator in log_indicators:
+        if is_symbolic(indicator) or indicator != 0:
+            density = scalar_step(_restricted, density, indicator)
+    return density
+
+
+def _is_root_age(age: float, observed: float) -> float:
+    return 0.0 if age == observed else -math.inf
+
+
+def _with_root_age(out: Vector, ages: Vector, root_age: float) -> None:
+    for node in range(out.size - 1):
+        out[node] = ages[node]
+    out[-1] = root_age
+
+
+def _are_possible(ages: Vector, parents: Ints, youngest: Vector, oldest: Vector) -> float:
+    """No branch is negative, and each tip lies in its range."""
+    for node in range(parents.size - 1):
+        if not ages[node] <= ages[parents[node]] or (
+            node < oldest.size and not youngest[node] <= ages[node] <= oldest[node]
+        ):
+            return -math.inf
+    return 0.0
 
 
 def start_conditions(label: str, has_initial_tree: bool = False) -> list[Condition]:
@@ -152,7 +188,6 @@ class TimeTreePrior(TreePrior):
         return given["rootAge" if self.follows_parameters else "originAge"]
 
     def tree_density(self, tree: Tree, given: Arguments) -> Any:
-        """From a root, `rootAge` stands in for the age of the tree's own."""
         raise NotImplementedError
 
     def exact_draw(self, rng: Rng, given: Arguments) -> Tree | None:
@@ -180,24 +215,23 @@ class TimeTreePrior(TreePrior):
             )
         return tree
 
-    def value_of(self, state: Tree | Observed, *parameters: Any) -> Tree:
+    def value_of(self, state: Tree | Observed, *parameters: Any) -> Any:
         if isinstance(state, Observed) or not self.follows_parameters:
             return tree_of(state)
-        age, ages = self.start(self.arguments(parameters)), ages_of(state)
-        if is_symbolic(age):
-            raise Untraceable
-        return state if age == ages[-1] else with_ages(state, np.append(ages[:-1], age))
+        ages = array_step((state.node_count,), _with_root_age, state.ages, self.start(self.arguments(parameters)))
+        if is_symbolic(ages):
+            return as_operand(state).with_times(ages)
+        return state if ages[-1] == ages_of(state)[-1] else with_ages(state, ages)
 
     def log_density(self, state: Tree | Observed, *parameters: Any) -> Any:
-        given, tree = self.arguments(parameters), tree_of(state)
-        density = self.tree_density(tree, given)
-        if not self.follows_parameters:
-            return density
-        oldest = scalar_step(_oldest_below_root, tree.ages)
-        age, observed = self.start(given), ages_of(tree)[-1] if isinstance(state, Observed) else 0.0
-        if not is_symbolic((age, oldest, observed)):  # spare the chain a step
-            return density if _if_rooted(0.0, age, oldest, observed) == 0 else -np.inf
-        return scalar_step(_if_rooted, density, age, oldest, observed)
+        given = self.arguments(parameters)
+        tree = self.value_of(state, *parameters)
+        if isinstance(state, Observed):
+            allowed = scalar_step(_is_root_age, self.start(given), ages_of(tree)[-1])
+        else:
+            ranges = age_ranges(tree, given["taxa"], given.get("ageCheckPrecision"))
+            allowed = scalar_step(_are_possible, tree.ages, tree.parents, *ranges)
+        return restricted(self.tree_density(tree, given), allowed)
 
     def draw(self, rng: Rng, *parameters: Any) -> Tree:
         given = self.arguments(parameters)

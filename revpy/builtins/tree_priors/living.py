@@ -10,13 +10,13 @@ from revpy.builtins.tree_priors.birth_death import BirthDeath, rate_conditions
 from revpy.builtins.tree_priors.family import Arguments, ages_of, start_conditions, taxa_mismatch, tree_prior
 from revpy.builtins.tree_priors.timelines import Episodes, assemble
 from revpy.errors import RevError
-from revpy.kernels.operands import is_symbolic
-from revpy.kernels.steps import scalar_step
+from revpy.kernels.operands import Scratch, is_symbolic
+from revpy.kernels.steps import array_step, scalar_step
 from revpy.kernels.types import Rng
 from revpy.phylo.birth_death import nodes, splits
 from revpy.phylo.birth_death.draws import living_tree
 from revpy.phylo.birth_death.process import Process
-from revpy.phylo.clade import Clade, common_ancestor
+from revpy.phylo.clade import Clade
 from revpy.phylo.constraints import Constraints
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_edits import with_ages
@@ -80,9 +80,11 @@ class Living(BirthDeath):
             youngest = scalar_step(nodes.youngest_split, counts, start)
             yield scalar_step(splits.diversified, table, youngest, tree.tip_count, given["rho"])
         if clades:
-            crowns = [common_ancestor(tree, clade.tips_in(tree)) for clade in clades]
-            # An infinite age stands for the root's, which follows rootAge.
-            ages = np.append(ages_of(tree)[:-1], np.inf)[crowns]
+            inside = np.zeros((len(clades), tree.tip_count), np.int64)
+            for row, clade in zip(inside, clades):
+                row[clade.tips_in(tree)] = 1
+            below = Scratch(tree.node_count, dtype="int64")
+            ages = array_step((len(clades),), nodes.crown_ages, tree.parents, tree.postorder, tree.ages, inside, below)
             complete = table if is_diversified else splits.profile(process._replace(event_sampling=np.ones(1)), start)
             yield scalar_step(splits.missing_from_clades, complete, ages, [clade.missing for clade in clades])
 

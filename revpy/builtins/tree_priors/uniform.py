@@ -12,6 +12,7 @@ from revpy.builtins.tree_priors.family import (
     Arguments,
     TimeTreePrior,
     TreePrior,
+    restricted,
     start_conditions,
     tree_prior,
     with_taxa,
@@ -81,11 +82,9 @@ class UniformTopology(TreePrior):
         return with_taxa(tree, given["taxa"])
 
     def log_density(self, state: Tree, *parameters: Any) -> Any:
-        given = self.arguments(parameters)
-        if any(self.constraints(given["taxa"], given).broken(state)):
-            return -math.inf
         k = state.tip_count - (1 if state.rooted else 2)  # there are (2k-1)!! topologies
-        return k * LN_2 + math.lgamma(k + 1) - math.lgamma(2 * k + 1)
+        allowed = self.constraints(state.taxa, self.arguments(parameters)).log_indicator(state)
+        return restricted(k * LN_2 + math.lgamma(k + 1) - math.lgamma(2 * k + 1), allowed)
 
     def draw(self, rng: Rng, *parameters: Any) -> Tree:
         given = self.arguments(parameters)

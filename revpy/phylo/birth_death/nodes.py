@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from revpy.kernels.types import Ints, Matrix, Vector
+from revpy.kernels.types import IntMatrix, Ints, Matrix, Vector
 
 # Columns of a tally. Its rows are in order of age, and those that are left over have an infinite age.
 AGE, TIPS, ANCESTORS, SPLITS = range(4)
@@ -64,6 +64,19 @@ def tally(out: Matrix, parents: Ints, ages: Vector, snapped: Vector, with_root: 
             out[row, columns[node]] += 1
     if not possible:
         out[0, AGE] = math.nan
+
+
+def crown_ages(out: Vector, parents: Ints, postorder: Ints, ages: Vector, inside: IntMatrix, below: Ints) -> None:
+    """For each row of `inside`, the age of the most recent common ancestor of the tips at which it has a 1."""
+    for clade in range(out.size):
+        size = inside[clade].sum()
+        for node in range(below.size):
+            below[node] = inside[clade, node] if node < inside.shape[1] else 0
+        for node in postorder:
+            if below[node] == size:
+                out[clade] = ages[node]
+                break
+            below[parents[node]] += below[node]
 
 
 def youngest_split(counts: Matrix, start: float) -> float:

@@ -84,5 +84,5 @@ def diversified(table: Matrix, youngest_split: float, tip_count: int, fraction: 
 def missing_from_clades(table: Matrix, crown_ages: Vector, missing: Vector) -> float:
     total = 0.0
     for clade in range(missing.size):
-        total += missing[clade] * log_u_at(table, min(crown_ages[clade], table[-1, AGE]))
+        total += missing[clade] * log_u_at(table, crown_ages[clade])
     return total
