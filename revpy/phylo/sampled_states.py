@@ -47,10 +47,14 @@ class SampledStates:
                 (self.starts if match[1].lower() == "start_" else self.ends)[int(match[2])] = column.cells
         if not self.ends:
             raise RevError("the trace has no column for a node, such as end_1 or 1; is it a log of ancestral states?")
-        rows = range(burnin, len(self.iterations))
+        size = len(self.iterations)
+        # A monitor fills a row with ? when it can draw nothing.
+        rows = [row for row in range(burnin, size) if any(cells[row] != "?" for cells in self.ends.values())]
+        if not rows:
+            raise RevError("no state was drawn after the burn-in: the trace holds only ?")
         if trees is not None:
-            if len(trees.samples) != rows.stop:
-                raise RevError(f"there are {len(trees.samples)} trees for {rows.stop} samples; log both equally often")
+            if len(trees.samples) != size:
+                raise RevError(f"there are {len(trees.samples)} trees for {size} samples; log both equally often")
             self.draws = [_draw(row, trees, tree) for row in rows]
         elif tree is not None:
             nodes = np.arange(tree.node_count)

@@ -61,7 +61,7 @@ def test_mistakes(call, message):
 
 
 def test_start_states():
-    log("start_4 end_4 start_5 end_5", "0 1 0 0", "2 1 0 0", "2 0 0 0")
+    log("start_4 end_4 start_5 end_5", "0 1 0 0", "2 1 0 0", "2 0 0 0", *["? ? ? ?"] * 3)
     found = summary(", include_start_states=TRUE")
     assert (found[3]["start_state_1"], found[3]["end_state_1"], found[4]["start_state_1"]) == ("2", "1", "NA")
 
