@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +15,6 @@ from revpy.errors import RevError, Source
 if TYPE_CHECKING:
     from revpy.session import Session
 
-_INTERRUPTED = 130
 _USAGE = """revpy [options] [script.Rev [args ...]]
        revpy [options] -e EXPR [-e EXPR ...] [args ...]
        revpy check [options] script.Rev [args ...]
@@ -31,6 +31,12 @@ def _add_session_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--setOption", dest="options", metavar="KEY=VALUE", action="append", default=[], help="set an option"
     )
+
+
+def _cores(text: str) -> str:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"the number of cores is 1 or more, not '{text}'")
+    return f"cores={text}"
 
 
 def _seed(text: str) -> int:
@@ -58,24 +64,28 @@ def _run(arguments: Sequence[str]) -> None:
         usage=_USAGE,
         description="Run a script in Rev, the language of RevBayes. Without a script or -e, prompt for statements, "
         "or read them from standard input if that is not a terminal.",
-        epilog="The exit status is 0 on success, 1 after an error and 130 after Ctrl-C.",
+        epilog="The exit status is 0 on success, 1 after an error, 130 after Ctrl-C and 143 after SIGTERM.",
     )
     parser.add_argument("-e", dest="expressions", metavar="EXPR", action="append", default=[], help="run this code")
     parser.add_argument("-i", "--interactive", action="store_true", help="prompt after the script, even if it fails")
     parser.add_argument("-c", "--continue", dest="keep_going", action="store_true", help="go on after an error")
     _add_session_options(parser)
+    parser.add_argument(
+        "--cores", dest="options", metavar="N", action="append", type=_cores, help="use at most N cores"
+    )
     parser.add_argument("-v", "--version", action="version", version=f"revpy {__version__}")
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="args", help="given to the script as `args`")
     options = parser.parse_args(arguments)
     from revpy.formats.text import read_text
     from revpy.language.interpreter import Quit
+    from revpy.ranks import on_all_ranks
 
     words = options.words[1:] if options.words[:1] == ["--"] else options.words
     script = words.pop(0) if words and not options.expressions else None
     session = _session(options, words)
     is_scripted = script is not None or bool(options.expressions)
     try:
-        with suppress(Quit):
+        with suppress(Quit), on_all_ranks(session.interpreter, is_scripted and not options.interactive):
             if is_scripted:
                 text = "\n".join(options.expressions) if script is None else read_text(script)
                 session.interpreter.run(Source(script or "<-e>", text), options.keep_going)
@@ -157,7 +167,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
     except (RevError, KeyboardInterrupt) as problem:
         _report(problem)
-        return 1 if isinstance(problem, RevError) else _INTERRUPTED
+        return 1 if isinstance(problem, RevError) else 128 + getattr(problem, "signal", signal.SIGINT)
     except BrokenPipeError:  # the reader has gone, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

@@ -61,6 +61,14 @@ class RevError(Exception):
         return "\n".join(lines)
 
 
+class Interrupted(KeyboardInterrupt):
+    """A run ended early, with whole files, because of this signal."""
+
+    def __init__(self, message: str, signal: int) -> None:
+        super().__init__(message)
+        self.signal = signal
+
+
 def located(error: Exception, position: Position | None) -> RevError:
     """Any failure as a RevError, placed at `position` unless it already has a place."""
     if isinstance(error, RevError):

@@ -10,9 +10,7 @@ from revpy.engine.plan import Plan
 from revpy.errors import RevError
 from revpy.kernels.memory import Layout
 from revpy.kernels.operands import Bound, Callback, Scratch, Slot, as_operand
-from revpy.kernels.types import Matrix, Rng
-
-_INTERRUPTED, _FAILED = 1, -1  # values of STOP: an interrupt lets the generation finish
+from revpy.kernels.types import Matrix, Rng, Vector
 
 
 class Chain:
@@ -41,6 +39,7 @@ class Chain:
             moves=plan.moves,
             heats=np.array([0, *heats], float),
         )
+        self.heats = t.heats[loop.PRIOR :]
         layout = Layout()
         self._refresh = layout.record(
             loop.refresh, (t.control, t.steps[: len(plan.active)], arena, t.bits, t.saved_bits)
@@ -58,11 +57,34 @@ class Chain:
     def generation(self) -> int:
         return int(self.control[loop.GENERATION])
 
+    @property
+    def variables(self) -> Vector:
+        """The cells of all the variables. After setting them, `refresh`."""
+        return self.memory.arena[self.plan.variable_cells]
+
+    @variables.setter
+    def variables(self, cells: Vector) -> None:
+        self.memory.arena[self.plan.variable_cells] = cells
+
+    def log_densities(self) -> tuple[float, float]:
+        """The prior and the likelihood, unheated."""
+        prior, likelihood = (float(self.memory.arena[cells].sum()) for cells in self.plan.density_cells)
+        return prior, likelihood
+
+    def reset_counts(self) -> None:
+        """Those since a move was last tuned stay, so that tuning does not depend on how a run is divided."""
+        self.counts[:, [loop.TRIED, loop.ACCEPTED]] = -self.counts[:, [loop.PERIOD_TRIED, loop.PERIOD_ACCEPTED]]
+        self.counts[:, [loop.SKIPPED, loop.FAILED]] = 0
+
+    def restart_tuning(self) -> None:
+        """For another target: adjustments are at full strength again."""
+        self.counts[:] = 0
+
     def _forgive(self, error: BaseException) -> bool:
         """A numerical failure rejects the proposal; anything else stops the run."""
         if isinstance(error, ArithmeticError | np.linalg.LinAlgError):
             return True
-        self.control[loop.STOP] = _FAILED
+        self.control[loop.STOP] = 1
         return False
 
     def load(self, slots: Any, state: Any) -> None:
@@ -79,19 +101,17 @@ class Chain:
         return self.plan.active[step] if step >= 0 else None
 
     def advance(self, last_generation: int) -> None:
-        """Run up to that generation, but stop early if a monitor's buffer fills or on `interrupt`."""
+        """Run up to that generation, but stop early if a monitor's buffer fills."""
         self.control[loop.LAST_GENERATION] = last_generation
         self._loop.call(self._advance, self._forgive)
 
-    def interrupt(self) -> None:
-        self.control[loop.STOP] = self.control[loop.STOP] or _INTERRUPTED
-
-    def drain(self) -> Iterator[Matrix]:
-        """Each monitor's buffered rows, valid until the chain advances."""
-        for row in self.monitors:
+    def drain(self) -> Iterator[tuple[int, Matrix]]:
+        """The monitors that have buffered rows, and those rows, which are valid until the chain advances."""
+        for monitor in self.monitors[:, loop.ROWS].nonzero()[0].tolist():
+            row = self.monitors[monitor]
             count, width = row[loop.ROWS], 1 + row[loop.END_CELL] - row[loop.FIRST_CELL]
             row[loop.ROWS] = 0
-            yield self.samples[row[loop.BUFFER] :][: count * width].reshape(count, width)
+            yield monitor, self.samples[row[loop.BUFFER] :][: count * width].reshape(count, width)
 
     def _compare_with_fresh_evaluation(self) -> float:
         """Compute the model from nothing but the variables, and stop if any step of this chain differs."""
@@ -99,11 +119,10 @@ class Chain:
             self._twin = Chain(self.plan, np.random.default_rng(0), (1, 1), None)
             self._untouched = self._twin.memory.arena.copy()
             self._cells = [self.memory.layout.offset(s) + np.arange(s.size) for s in self.plan.active]
-            self._variable_cells = np.concatenate([c for c, s in zip(self._cells, self.plan.active) if not s.step])
             self._step_cells = np.concatenate(self._cells)
         fresh, own = self._twin.memory.arena, self.memory.arena
         fresh[:] = self._untouched
-        fresh[self._variable_cells] = own[self._variable_cells]
+        self._twin.variables = self.variables
         self._twin.control[loop.IGNORE_DATA] = self.control[loop.IGNORE_DATA]
         self._twin.refresh()
         if not _agree(own[self._step_cells], fresh[self._step_cells]):

@@ -219,7 +219,7 @@ def _take_samples(t: Tables, monitors: IntMatrix, samples: Vector) -> bool:
             if not call_record(t.control[CODE] + t.steps[step, RECORD]):
                 for cell in range(t.steps[step, START], t.steps[step, START] + t.steps[step, SIZE]):
                     t.values[cell] = math.nan
-        if t.control[STOP] < 0:
+        if t.control[STOP]:
             return True
         first, width = monitors[m, FIRST_CELL], monitors[m, END_CELL] - monitors[m, FIRST_CELL]
         row = monitors[m, BUFFER] + monitors[m, ROWS] * (width + 1)
@@ -234,12 +234,12 @@ def _take_samples(t: Tables, monitors: IntMatrix, samples: Vector) -> bool:
 def advance(
     t: Tables, rules: Matrix, counts: IntMatrix, monitors: IntMatrix, samples: Vector, inspect: Function, rng: Rng
 ) -> None:
-    """Run until LAST_GENERATION, a full buffer, or STOP. If already at LAST_GENERATION, only sample."""
+    """Run until LAST_GENERATION, a full buffer, or a failure that sets STOP. If already at LAST_GENERATION, only sample."""
     control, moves = t.control, rules.shape[0]
     only_sample = control[GENERATION] == control[LAST_GENERATION]
     while not control[STOP]:
         move, left = -1, 0 if only_sample else control[PER_GENERATION]
-        while control[STOP] >= 0 and not only_sample:
+        while not control[STOP] and not only_sample:
             if control[PER_GENERATION] == SEQUENTIAL:
                 while left == 0 and move + 1 < moves:
                     move += 1
@@ -259,7 +259,7 @@ def advance(
             _propose(t, move, counts, rng)
             if control[INSPECT]:
                 sample(inspect, rng)
-        full = control[LOG] and control[STOP] >= 0 and _take_samples(t, monitors, samples)
+        full = control[LOG] and not control[STOP] and _take_samples(t, monitors, samples)
         if full or control[GENERATION] == control[LAST_GENERATION]:
             return
 

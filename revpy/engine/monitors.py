@@ -1,8 +1,9 @@
 """What a monitor is to the engine: cells to sample at an interval, and somewhere to send the rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from revpy.engine.lowering import Lowering
@@ -17,9 +18,13 @@ Sink = Callable[[Matrix], None]
 
 class Run(NamedTuple):
     number: int  # from 0
-    total: int
+    tag: str  # what sets its files apart, such as "_run_2"
     resumed: bool  # an earlier call of run() has already logged
     progress: Progress
+
+
+def tagged(path: Path, tag: str) -> Path:
+    return path.with_name(f"{path.stem}{tag}{path.suffix}") if tag else path
 
 
 class Recording:
@@ -27,15 +32,16 @@ class Recording:
 
     interval: int
     operands: list[Any]  # numeric
+    append = False
 
-    def paths(self, runs: int) -> Iterator[str]:
-        """The files that it writes."""
-        return iter(())
+    def path(self, tag: str) -> Path | None:
+        """The file that it writes for a run."""
+        return None
 
     def sink(self, run: Run) -> AbstractContextManager[Sink]:
         raise NotImplementedError
 
-    def combine(self, runs: int, how: str) -> None:
+    def combine(self, tags: Sequence[str], how: str) -> None:
         """Merge what the runs wrote: "mixed" or "sequential"."""
 
 
@@ -47,6 +53,7 @@ class Monitor:
     attach: Callable[[Lowering, tuple[Node, ...]], Recording]
     variables: tuple[Node, ...] = ()
     position: Position | None = None
+    file_interval: int = 0  # if it writes a file
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(node.name for node in self.variables)})"

@@ -5,20 +5,21 @@ continuous variables. The moves cross plateaus and change what is discrete; the 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from revpy.engine.analysis import Analysis, Settings
+from revpy.engine.analysis import Analysis, independent_runs
 from revpy.engine.lowering import realise
-from revpy.engine.monitors import Monitor
 from revpy.engine.moves import Block, Move, MoveContext, Proposal
-from revpy.engine.starting import find_start
+from revpy.engine.replicates import Tempering
+from revpy.engine.rounds import Request
+from revpy.engine.sampler import Recipe, Sampler
 from revpy.engine.surface import Surface, continuous_part
+from revpy.engine.team import Team
 from revpy.errors import RevError, did_you_mean, listing
-from revpy.graph.model import Model
 from revpy.graph.nodes import Node
 from revpy.kernels.operands import is_symbolic
 from revpy.kernels.types import Rng
@@ -50,22 +51,13 @@ def _claim_continuous(context: MoveContext) -> Proposal:
     return Proposal(_stay, (), Block([part.slot for part in parts.values() if part], joined=False))
 
 
-class Optimiser(Analysis):
+class Optimiser(Sampler):
     """It changes the variables that have moves or, without any moves, all that are continuous."""
 
-    def __init__(
-        self,
-        model: Model,
-        moves: Sequence[Move],
-        monitors: Sequence[Monitor],
-        schedule: str,
-        with_prior: bool,
-        rng: Rng,
-        show: Callable[[Node], str],
-    ) -> None:
-        settings = Settings(schedule, prior_heat=_GREED * with_prior, likelihood_heat=_GREED)
-        super().__init__(model, moves or [Move("HillClimber", _claim_continuous)], monitors, settings, rng, show)
-        self.with_prior, self._show, self._chain = with_prior, show, self.chains[0]
+    def __init__(self, recipe: Recipe, with_prior: bool, rng: Rng, notify: Callable[[str], None]) -> None:
+        super().__init__(recipe._replace(moves=recipe.moves or [Move("HillClimber", _claim_continuous)]))
+        self._runs = independent_runs(self, rng, 1, (_GREED * with_prior, _GREED), Tempering())
+        self.with_prior, self._notify, self._chain = with_prior, notify, self._runs[0].chains[0]
         self.maximum: Maximum | None = None
         densities, offset = self.lowering.densities, self.plan.layout.offset
         self._cells = np.array([offset(density) for density in densities.values()])
@@ -96,11 +88,11 @@ class Optimiser(Analysis):
 
     def _sample(self, generations: int, log: bool) -> None:
         self._chain.refresh()
-        self.sample(generations, 10, log=log, under_prior=False, verbose=False, inspect=False)
+        Analysis(self._runs, Team(1), self._notify).sample(Request(generations, 10, log, verbose=False))
 
     def _climb(self, epsilon: float) -> bool:
         """Returns whether it came to rest."""
-        generations = _GENERATIONS_PER_ROUND * (len(self.moves) if self.settings.schedule == "single" else 1)
+        generations = _GENERATIONS_PER_ROUND * (len(self.moves) if self.recipe.schedule == "single" else 1)
         for _ in range(_MOST_ROUNDS):
             before = self._height()
             self._keeping_gain(lambda: self._sample(generations, log=False))
@@ -124,7 +116,7 @@ class Optimiser(Analysis):
             if start:
                 self._adopt()
                 arena[:] = fresh
-                find_start(self._chain, self.lowering, self.moved, True, self.settings.tries, self._show)
+                self.start(self._chain, redraw=True)
             rested = self._climb(epsilon)
             heights.append(self._height())
             best = (arena.copy(), rested) if heights[-1] == max(heights) else best
@@ -133,7 +125,6 @@ class Optimiser(Analysis):
         unsettled = [node.name for node in surface.unsettled(epsilon)] if surface else []
         arena[:] = best[0]
         self._adopt()
-        self._has_logged = False
         self._sample(0, log=True)
         densities, reached = arena[self._cells], sum(height > max(heights) - 10 * epsilon for height in heights)
         notes = {

@@ -12,7 +12,7 @@ from revpy.engine.monitors import Recording
 from revpy.engine.moves import Move, Proposal
 from revpy.kernels.memory import Layout
 from revpy.kernels.operands import Callback, Scratch, Slot, leaves
-from revpy.kernels.types import IntMatrix, Matrix, returns_value
+from revpy.kernels.types import IntMatrix, Ints, Matrix, returns_value
 
 _BUFFERED_NUMBERS = 1 << 16
 
@@ -77,6 +77,14 @@ class Plan:
         self.rules = self._rules(moves)
         self.monitors, self.buffer_size = self._monitor_table(recordings, sampled, monitored)
         self.lists = np.array(self._lists, np.int64)
+        self.variable_cells = self._cells(slot for slot in self.active if not slot.step)
+        self.density_cells = [
+            self._cells(slot for slot, own in self._kinds.items() if own == kind)
+            for kind in (loop.PRIOR, loop.LIKELIHOOD)
+        ]
+
+    def _cells(self, slots: Iterable[Slot]) -> Ints:
+        return np.array([self.layout.offset(slot) + i for slot in slots for i in range(slot.size)], np.int64)
 
     def _step_tables(self) -> tuple[IntMatrix, IntMatrix]:
         children: dict[Slot, dict[int, int]] = defaultdict(lambda: defaultdict(int))
@@ -141,7 +149,7 @@ class Plan:
         rows, used = [], 0
         for recording, slots, steps in zip(recordings, sampled, monitored):
             first_step = self._list(self._numbers[slot] for slot in steps)
-            first_cell = self._list(self.layout.offset(slot) + i for slot in slots for i in range(slot.size))
+            first_cell = self._list(self._cells(slots).tolist())
             width = 1 + len(self._lists) - first_cell
             capacity = max(1, _BUFFERED_NUMBERS // width)
             rows.append((recording.interval, first_step, first_cell, len(self._lists), used, capacity, 0))

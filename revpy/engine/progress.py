@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 
+ENDLESS = 2**62  # the last generation of a run that only a stopping rule ends
 _SECONDS_BEFORE_SHOWING = 0.5
 _SECONDS_BETWEEN_LOG_LINES = 30
 
@@ -27,7 +28,7 @@ class Progress:
         return time.monotonic() - self._started
 
     def time_left(self, generation: float) -> str:
-        if generation <= self.first:
+        if generation <= self.first or self.last == ENDLESS:
             return "--:--:--"
         return clock_time(self.elapsed() * (self.last - generation) / (generation - self.first))
 
@@ -36,6 +37,7 @@ class Progress:
             return
         done = (generation - self.first) / max(self.last - self.first, 1)
         text = f"{self.title} [{'#' * int(30 * done):-<30}] {done:4.0%}  {self.time_left(generation)} left"
+        text = f"{self.title}: generation {generation:,.0f}" if self.last == ENDLESS else text
         with self._lock:
             if sys.stderr.isatty():
                 self._drawn = True

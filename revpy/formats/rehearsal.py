@@ -14,10 +14,14 @@ class NeedsResults(BaseException):
 class Rehearsal:
     current: "Rehearsal | None" = None
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, samples: bool) -> None:
+        self.folder, self.samples = folder, samples
         self.stand_ins: dict[Path, Path] = {}
         self.unwritten: set[Path] = set()
+
+    @classmethod
+    def skips_analyses(cls) -> "Rehearsal | None":
+        return None if cls.current is None or cls.current.samples else cls.current
 
     def to_read(self, path: Path) -> Path:
         if path.resolve() in self.unwritten:
@@ -35,9 +39,10 @@ class Rehearsal:
 
 
 @contextmanager
-def rehearsing() -> Iterator[Rehearsal]:
+def rehearsing(samples: bool = False) -> Iterator[Rehearsal]:
+    """`samples` is for the ranks that run chains but leave the files to the leader."""
     with tempfile.TemporaryDirectory(prefix="revpy-") as folder:
-        Rehearsal.current = Rehearsal(Path(folder))
+        Rehearsal.current = Rehearsal(Path(folder), samples)
         try:
             yield Rehearsal.current
         finally:

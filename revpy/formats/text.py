@@ -29,12 +29,12 @@ def reading(path: str | Path) -> Iterator[TextIO]:
 
 
 def path_to_read(path: str | Path) -> Path:
-    file = _located(path)
+    file = expanded(path)
     return Rehearsal.current.to_read(file) if Rehearsal.current else file
 
 
 def path_to_write(path: str | Path) -> Path:
-    file = _located(path)
+    file = expanded(path)
     return Rehearsal.current.to_write(file) if Rehearsal.current else file
 
 
@@ -45,9 +45,9 @@ def read_text(path: str | Path) -> str:
 
 def files_at(path: str) -> list[str]:
     """The visible files of a folder in the order of their names, or else just this path."""
-    if not (path and _located(path).is_dir()):
+    if not (path and expanded(path).is_dir()):
         return [path]
-    return [str(file) for file in sorted(_located(path).iterdir()) if file.is_file() and file.name[0] != "."]
+    return [str(file) for file in sorted(expanded(path).iterdir()) if file.is_file() and file.name[0] != "."]
 
 
 def open_for_writing(path: str | Path, append: bool = False) -> TextIO:
@@ -60,6 +60,6 @@ def open_for_writing(path: str | Path, append: bool = False) -> TextIO:
         raise RevError(f"cannot write '{path}': {error.strerror}") from None
 
 
-def _located(path: str | Path) -> Path:
+def expanded(path: str | Path) -> Path:
     """A name that only starts with a tilde, such as Excel's ~$traits.csv, is taken as it is."""
     return Path(path).expanduser() if Path(path).parts[:1] == ("~",) else Path(path)

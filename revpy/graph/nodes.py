@@ -286,6 +286,12 @@ class Stochastic(Computed):
     def redraw(self, rng: Rng) -> None:
         self.restore(self.distribution.draw(rng), False)
 
+    def simulate(self, rng: Rng) -> None:
+        """Draw anew even if clamped; the draw is then the data."""
+        self.redraw(rng)
+        if self.clamped:
+            self.set_value(self.value)
+
     def set_value(self, value: Any) -> None:
         self.restore(self.distribution.state_of(value), True)
 

@@ -36,6 +36,7 @@ class Interpreter:
         self.options = Options()
         self.position: Position | None = None  # of the call being made
         self.warnings = 0
+        self.ranks: Any = None  # MPI's communicator, if there are several
         self.set_seed(seed)
 
     def set_seed(self, seed: int | None) -> None:

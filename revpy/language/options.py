@@ -7,6 +7,8 @@ from revpy.errors import RevError, did_you_mean
 DEFAULTS: dict[str, Any] = {
     "outputPrecision": 7,  # significant digits of printed and logged numbers
     "printNodeIndex": True,  # [&index=i] in printed trees
+    "cores": 0,  # how many an analysis may use; 0 is all that the process may
+    "keepPrevious": True,  # move the files of an earlier run to .previous/ instead of overwriting them
     "debugMCMC": 0,  # above 0, recompute the whole model after every proposal and compare
     "debug": False,  # let an internal error show its Python traceback
 }
@@ -32,8 +34,8 @@ class Options(dict[str, Any]):
             if text.lower() not in _TRUTH:
                 raise RevError(f"the option '{key}' is true or false, not '{text}'")
             self[key] = _TRUTH[text.lower()]
-        elif text.isdecimal() and len(text) <= 2:
+        elif text.isdecimal() and len(text) <= (4 if key == "cores" else 2):
             self[key] = int(text)
         else:
-            raise RevError(f"the option '{key}' is a whole number below 100, not '{text}'")
+            raise RevError(f"the option '{key}' is a small whole number, not '{text}'")
         return None

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from revpy.engine import loop
-from revpy.engine.analysis import Analysis, BuiltMove
+from revpy.engine.analysis import Analysis
 from revpy.engine.moves import blind_spots
+from revpy.engine.sampler import BuiltMove, Sampler
 from revpy.errors import Position, listing
 from revpy.graph.model import Model
 from revpy.graph.nodes import Node, Stochastic, ancestors
@@ -78,8 +79,8 @@ def _replaced_in_loops(model: Model) -> Iterator[Advice]:
         original.__dict__.pop("passes", None)  # a loop that builds a model in each pass is sound
 
 
-def about_analysis(analysis: Analysis, position: Position | None) -> Iterator[Advice]:
-    variables = list(analysis.lowering.states)
+def about_analysis(sampler: Sampler, position: Position | None) -> Iterator[Advice]:
+    variables = list(sampler.lowering.states)
     if not any(variable.clamped for variable in variables):
         leaves = [variable for variable in variables if not any(_dependents(variable))]
         yield Advice(
@@ -89,13 +90,13 @@ def about_analysis(analysis: Analysis, position: Position | None) -> Iterator[Ad
         )
     unmoved: dict[Position | None, list[Stochastic]] = defaultdict(list)
     for variable in variables:
-        if not variable.clamped and variable not in analysis.moved:
+        if not variable.clamped and variable not in sampler.moved:
             unmoved[variable.position].append(variable)
     for place, group in unmoved.items():
         stuck = listing((f"{variable.name} = {brief(variable.value, 30)}" for variable in group), most=3)
         move = _fitting_move(group[0])
         yield Advice(f"no move changes {stuck}, so it stays there; add a move{move}, or fix it with <-", place)
-    for message in blind_spots(analysis.lowering, [(built.proposal, built.variables) for built in analysis.moves]):
+    for message in blind_spots(sampler.lowering, [(built.proposal, built.variables) for built in sampler.moves]):
         yield Advice(message, position)
 
 
@@ -110,7 +111,7 @@ def _fitting_move(variable: Stochastic) -> str:
 def starting_densities(analysis: Analysis) -> str:
     """A table of the log densities where the first run starts, summed over the elements of each vector."""
     terms: dict[tuple[bool, str, str], list[float]] = defaultdict(list)
-    for node, density in analysis.lowering.densities.items():
+    for node, density in analysis.sampler.lowering.densities.items():
         key = node.clamped, node.name.partition("[")[0], node.distribution.family.name
         terms[key].append(float(analysis.chains[0].memory.view(density)))
     rows = [
@@ -131,10 +132,10 @@ def about_run(analysis: Analysis, position: Position | None, tuned: bool) -> Ite
     """About the last burn-in or run."""
     counts = sum((chain.counts for chain in analysis.chains[1:]), analysis.chains[0].counts)
     if failures := int(counts[:, loop.FAILED].sum()):
-        moves = listing(describe_move(built) for built, row in zip(analysis.moves, counts) if row[loop.FAILED])
+        moves = listing(describe_move(built) for built, row in zip(analysis.sampler.moves, counts) if row[loop.FAILED])
         yield Advice(f"{failures} proposals failed numerically and were rejected, from {moves}", position)
     stuck: dict[Position | None, list[tuple[BuiltMove, int]]] = defaultdict(list)
-    for built, row in zip(analysis.moves, counts):
+    for built, row in zip(analysis.sampler.moves, counts):
         tried = row[loop.TRIED] + row[loop.PERIOD_TRIED]
         if tried >= _TRIES_BEFORE_CALLING_A_MOVE_STUCK and row[loop.ACCEPTED] + row[loop.PERIOD_ACCEPTED] == 0:
             stuck[built.move.position].append((built, int(tried)))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from revpy.builtins.registry import procedure
+from revpy.engine.team import Team
 from revpy.errors import RevError, Source
 from revpy.formats.rehearsal import Rehearsal
 from revpy.formats.text import open_for_writing, path_to_read, read_text
@@ -73,7 +74,7 @@ def set_working_folder(_: Interpreter, folder: str) -> None:
 def system(interpreter: Interpreter, command: str) -> None:
     """Run a shell command. If it fails there is a warning, and the script goes on."""
     print(end="", flush=True)
-    if Rehearsal.current:
+    if Rehearsal.skips_analyses():
         interpreter.notify(f"Skipped the shell command: {command}")
-    elif status := subprocess.run(command, shell=True, check=False).returncode:
+    elif status := Team(1, interpreter.ranks).lead(lambda: subprocess.run(command, shell=True, check=False).returncode):
         interpreter.warn(f"the command ended with status {status}", interpreter.position)

@@ -11,9 +11,10 @@ from revpy import __version__
 from revpy.builtins.monitors.columns import Columns, RowFormat, model_variables, score_columns, variable_columns
 from revpy.builtins.registry import F, declare, mutator
 from revpy.engine.lowering import Lowering
-from revpy.engine.monitors import Monitor, Recording, Run, Sink
+from revpy.engine.monitors import Monitor, Recording, Run, Sink, tagged
+from revpy.engine.outputs import naming_failures
 from revpy.errors import RevError
-from revpy.formats.text import open_for_writing
+from revpy.formats.text import expanded, open_for_writing
 from revpy.graph.nodes import Node
 from revpy.graph.types import declare_class, declare_type
 from revpy.kernels.types import Matrix
@@ -51,7 +52,7 @@ def check_interval(interval: int) -> int:
 @dataclasses.dataclass
 class TraceFile(Recording):
     columns: list[Columns]
-    append: bool
+    append: bool = dataclasses.field()  # without the default of the base class
     filename: str
     interval: int
     separator: str
@@ -62,25 +63,22 @@ class TraceFile(Recording):
         self.operands = self.format.operands
         self.header = self.separator.join(self.format.names) + "\n"
 
-    def path(self, run: int, runs: int) -> Path:
-        path = Path(self.filename).expanduser()
-        return path if runs == 1 else path.with_name(f"{path.stem}_run_{run + 1}{path.suffix}")
-
-    def paths(self, runs: int) -> Iterator[str]:
-        return (str(self.path(run, runs)) for run in range(runs))
+    def path(self, tag: str) -> Path:
+        return tagged(expanded(self.filename), tag)
 
     @contextmanager
     def sink(self, run: Run) -> Iterator[Sink]:
-        path = self.path(run.number, run.total)
-        with open_for_writing(path, append=self.append or run.resumed) as file:
+        path = self.path(run.tag)
+        with naming_failures(path), open_for_writing(path, append=self.append or run.resumed) as file:
             if not file.seekable() or file.tell() == 0:
                 file.write(f"# revpy {__version__}\n" * self.version + self.header)
             elif not run.resumed:
                 self._check_header(path)
 
             def write(rows: Matrix) -> None:
-                file.write("".join(self.format.lines(rows)))
-                file.flush()
+                with naming_failures(path):
+                    file.write("".join(self.format.lines(rows)))
+                    file.flush()
 
             yield write
 
@@ -89,17 +87,18 @@ class TraceFile(Recording):
             if next((line for line in file if not line.startswith("#")), "") != self.header:
                 raise RevError(f"cannot append to {path}: it has other columns than this monitor")
 
-    def combine(self, runs: int, how: str) -> None:
+    def combine(self, tags: Sequence[str], how: str) -> None:
         with ExitStack() as stack:
-            files = [stack.enter_context(self.path(run, runs).open(encoding="utf-8")) for run in range(runs)]
-            tagged = [self._tagged_rows(file, run) for run, file in enumerate(files)]
-            mixed = (row for rows in itertools.zip_longest(*tagged) for row in rows if row)
+            files = [stack.enter_context(self.path(tag).open(encoding="utf-8")) for tag in tags]
+            marked = [self._marked_rows(file, run) for run, file in enumerate(files)]
+            mixed = (row for rows in itertools.zip_longest(*marked) for row in rows if row)
+            stack.enter_context(naming_failures(self.path("")))
             output = stack.enter_context(open_for_writing(self.filename))
             output.write(self.separator.join([self.format.names[0], "Replicate_ID", *self.format.names[1:]]) + "\n")
-            rows = mixed if how == "mixed" else itertools.chain(*tagged)
+            rows = mixed if how == "mixed" else itertools.chain(*marked)
             output.writelines(f"{number}{row}" for number, row in enumerate(rows))
 
-    def _tagged_rows(self, lines: Iterator[str], run: int) -> Iterator[str]:
+    def _marked_rows(self, lines: Iterator[str], run: int) -> Iterator[str]:
         """The rows of a run's file, with the run's number in place of the generation."""
         return (f"{self.separator}{run}{line.lstrip('0123456789')}" for line in lines if line[0].isdigit())
 
@@ -125,7 +124,7 @@ def file_monitor(declaration: str) -> Callable[[F], F]:
                 found = columns(lowering, members(lowering, originals), interpreter.options["outputPrecision"], *given)
                 return TraceFile(found, append, filename, interval, separator, version)
 
-            return Monitor(name, attach, variables, interpreter.position)
+            return Monitor(name, attach, variables, interpreter.position, interval)
 
         full = f"{name}({', '.join([*own, _FILE])}) -> Monitor"
         declare(full, construct, doc=columns.__doc__, pure=False, takes_context=True, live=True)

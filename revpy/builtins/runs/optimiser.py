@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from revpy.builtins.core.mcmc import check_unchanged
 from revpy.builtins.core.models import show_value
 from revpy.builtins.registry import procedure
+from revpy.builtins.runs.mcmc import checked_recipe
 from revpy.engine.monitors import Monitor
 from revpy.engine.moves import Move
 from revpy.engine.optimiser import Maximum, Optimiser
@@ -32,8 +32,8 @@ def hill_climber(
     With maximize="likelihood" the priors only bound the search. It changes the variables that have moves, or without
     moves all continuous ones. The moves propose, only gains are kept, and a quasi-Newton method finishes the climb.
     """
-    check_unchanged(model)
-    optimiser = Optimiser(model, moves, monitors, schedule, target == "posterior", interpreter.rng, show_value)
+    recipe = checked_recipe(model, monitors, moves, schedule)
+    optimiser = Optimiser(recipe, target == "posterior", interpreter.rng, interpreter.notify)
     if stuck := [node.name for node in optimiser.lowering.states if not node.clamped and node not in optimiser.moved]:
         interpreter.warn(f"no move changes {listing(stuck)}, so the search holds that fixed", interpreter.position)
     return optimiser

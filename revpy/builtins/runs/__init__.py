@@ -1,0 +1,1 @@
+"""Analyses: MCMC, heated chains, stopping rules, marginal likelihoods and calibration."""
