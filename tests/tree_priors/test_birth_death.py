@@ -9,6 +9,9 @@ import pytest
 from rev import error, read_trace, run, z_score
 from scipy import integrate, stats
 
+from revpy.engine.lowering import Lowering
+from revpy.graph.model import Model
+
 DISTRIBUTIONS_TESTED = {
     "dnBirthDeath": "test_constant_rates_closed_form",
     "dnEpisodicBirthDeath": "test_episodic_against_integration",
@@ -277,6 +280,29 @@ def test_a_chain_computes_what_the_interpreter_does():
     for row, likelihood in enumerate(trace["Likelihood"]):
         session.run("\n".join(f"{name}.setValue({trace[name][row]})" for name in names) + "\ny <- x.lnProbability()")
         assert session["y"] == pytest.approx(likelihood, abs=1e-4)
+
+
+def test_an_unclamped_tree_needs_no_python_in_a_chain():
+    session = run(
+        f"""{RANDOM_ROOT}sparse = dnBDP(lambda=0.5, rootAge=age, rho=0.5, samplingStrategy="diversified", taxa=t.taxa(),
+                                        incompleteClades=[clade("a", "g", missing=2)], condition="nTaxa")
+        x ~ dnConstrainedTopology(sparse, [clade("a", "b"), clade("a", "d", negative=TRUE)])
+        x.setValue(t)
+        before <- x.lnProbability() + age.lnProbability()
+        chain = mcmc(model(x), [mnModel(filename="x.log", printgen=1)], [mvScale(age)])
+        chain.run(20)
+        """,
+        check=True,
+    )
+    assert read_trace("x.log")["Prior"][0] == pytest.approx(session["before"], abs=1e-4)
+    variable = session.interpreter.workspace["x"]
+    assert not Lowering(Model.around([variable], [variable])).callbacks
+
+
+def test_rounding_is_not_passed_off_as_a_density():
+    call = 'dnEBDP(lambdaRates=0.5, muRates=[0.2, %s], muTimes=5, rootAge=6, condition="survival")'
+    assert density(call % 1e8) == pytest.approx(density(call % 1e7), abs=1e-5)
+    assert math.isnan(density(call % 1e20))
 
 
 RANDOM_ROOT = setup(LIVING) + "age ~ dnExponential(1)\nbase = dnBDP(lambda=0.5, rootAge=age, taxa=t.taxa())\n"

@@ -104,6 +104,9 @@ class ConstrainedTopology(Family):
         _own(_tree(state, parameters[0]), Distribution(self, parameters))
         return state
 
+    def state_behind(self, value: Tree, *parameters: Any) -> Any:
+        return parameters[0].family.state_behind(value, *parameters[0].parameters)
+
     def value_of(self, state: Any, *parameters: Any) -> Any:
         return parameters[0].value_of(state)
 

@@ -215,6 +215,10 @@ class TimeTreePrior(TreePrior):
             )
         return tree
 
+    def state_behind(self, value: Tree, *parameters: Any) -> Any:
+        # The value's root is already where it belongs.
+        return Observed(value) if self.follows_parameters else value
+
     def value_of(self, state: Tree | Observed, *parameters: Any) -> Any:
         if isinstance(state, Observed) or not self.follows_parameters:
             return tree_of(state)
@@ -226,12 +230,12 @@ class TimeTreePrior(TreePrior):
     def log_density(self, state: Tree | Observed, *parameters: Any) -> Any:
         given = self.arguments(parameters)
         tree = self.value_of(state, *parameters)
+        at_root = 0.0
         if isinstance(state, Observed):
-            allowed = scalar_step(_is_root_age, self.start(given), ages_of(tree)[-1])
-        else:
-            ranges = age_ranges(tree, given["taxa"], given.get("ageCheckPrecision"))
-            allowed = scalar_step(_are_possible, tree.ages, tree.parents, *ranges)
-        return restricted(self.tree_density(tree, given), allowed)
+            at_root = scalar_step(_is_root_age, self.start(given), ages_of(tree)[-1])
+        ranges = age_ranges(tree, given.get("taxa", ()), given.get("ageCheckPrecision"))
+        possible = scalar_step(_are_possible, tree.ages, tree.parents, *ranges)
+        return restricted(self.tree_density(tree, given), possible, at_root)
 
     def draw(self, rng: Rng, *parameters: Any) -> Tree:
         given = self.arguments(parameters)
