@@ -1,24 +1,20 @@
 """The pruning densities and the simulations, against the dense Gaussian of the tips."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from rev import error, read_trace, run
 from scipy import stats
+from traits.dense import TREES, assert_normal, conditional, node_moments, read_tree
 
 from revpy.phylo.characters import ContinuousData
 
 DISTRIBUTIONS_TESTED = {
     "dnPhyloBrownianREML": "test_density",
+    "dnPhyloBrownianMVN": "test_density",
     "dnPhyloMultivariateBrownianREML": "test_density",
     "dnPhyloOrnsteinUhlenbeckREML": "test_density",
 }
 
-TREES = {
-    "binary": "(((A:1,B:1):1.5,C:2.5):1.5,((D:0.5,E:0.5):2.5,F:3):1);",
-    "polytomies and a fossil": "((A:1,B:1,C:0.4):2,D:3,(E:3,F:3):0);",
-}
 RATES = np.array([[1.0, 0.5, -0.3], [0.5, 2.0, 0.1], [-0.3, 0.1, 0.7]])
 SITE_SD, ROOTS = np.array([1.0, 0.5, 2.0]), np.array([0.3, -1.0, 2.0])
 GAPS = {
@@ -28,36 +24,25 @@ GAPS = {
 }
 
 
-def tip_moments(tree, sd, alpha=0.0, theta=0.0, root=0.0):
-    """The mean and covariance of the tips, from each node as a linear function of independent noises."""
-    count = tree.parents.size
-    sd, alpha, theta = (np.broadcast_to(x, count - 1) for x in (sd, alpha, theta))
-    means, loadings = np.full(count, float(root)), np.zeros((count, count))
-    for node in tree.postorder[-2::-1]:
-        parent, time, pull = tree.parents[node], tree.lengths[node], alpha[node]
-        kept = np.exp(-pull * time)
-        means[node] = theta[node] + kept * (means[parent] - theta[node])
-        loadings[node] = kept * loadings[parent]
-        loadings[node, node] = sd[node] * np.sqrt((1 - kept**2) / (2 * pull) if pull else time)
-    tips = len(tree.names)
-    return means[:tips], (loadings @ loadings.T)[:tips, :tips]
-
-
-def brownian(tree, sd, rates):
-    return np.zeros(3 * len(tree.names)), np.kron(tip_moments(tree, sd)[1], rates), True
+def brownian(tree, sd, rates, roots=None):
+    means = np.tile(np.zeros(3) if roots is None else roots, tree.node_count)
+    return means, np.kron(node_moments(tree, sd)[1], rates), roots is None
 
 
 def pulled(tree, sd, alpha):
     theta = np.linspace(-1, 2, tree.parents.size - 1)
-    means = np.column_stack([tip_moments(tree, sd, alpha, theta, root)[0] for root in ROOTS])
-    return means.ravel(), np.kron(tip_moments(tree, sd, alpha)[1], np.eye(3)), False
+    means = np.column_stack([node_moments(tree, sd, alpha, theta, root)[0] for root in ROOTS])
+    return means.ravel(), np.kron(node_moments(tree, sd, alpha)[1], np.eye(3)), False
 
 
-# Rev for a distribution in the parameters sd and s; and the mean, the covariance, and whether it is of contrasts.
+# Rev for a distribution in the parameters sd and s; the mean and covariance of all nodes; whether the root is flat.
 MODELS = {
     "dnPhyloBrownianREML(tree, sd, s * sites)": lambda t, sd, s: brownian(t, sd, np.diag((s * SITE_SD) ** 2)),
     "dnPhyloBrownianREML(tree, sd, s, nSites=3)": lambda t, sd, s: brownian(t, sd, s**2 * np.eye(3)),
     "dnPhyloMultivariateBrownianREML(tree, sd, s * rates)": lambda t, sd, s: brownian(t, sd, s * RATES),
+    "dnPhyloBrownianMVN(tree, sd, s * sites, roots)": lambda t, sd, s: brownian(
+        t, sd, np.diag(s * SITE_SD) ** 2, ROOTS
+    ),
     "dnPhyloOrnsteinUhlenbeckREML(tree, s, theta, sd, roots)": lambda t, sd, s: pulled(t, sd, s),
     "dnPhyloOrnsteinUhlenbeckREML(tree, 0, theta, s * sd, roots)": lambda t, sd, s: pulled(t, s * sd, 0),
     "dnPhyloOrnsteinUhlenbeckREML(tree, 900 * s, theta, sd, roots)": lambda t, sd, s: pulled(t, sd, 900 * s),
@@ -67,6 +52,7 @@ MODELS = {
 def dense_density(values, mean, covariance, of_contrasts):
     seen = ~np.isnan(values.ravel())
     basis = np.eye(seen.size)[seen]
+    mean, covariance = mean[: seen.size], covariance[: seen.size, : seen.size]
     if of_contrasts:  # each trait's differences from its first observed tip
         traits = np.flatnonzero(seen) % values.shape[1]
         firsts = np.array([np.argmax(traits == trait) for trait in traits])
@@ -77,10 +63,7 @@ def dense_density(values, mean, covariance, of_contrasts):
 
 
 def start(newick, per_branch, gaps=()):
-    Path("t.tre").write_text(newick)
-    session = run(
-        'tree <- readTrees("t.tre")[1]', check=True, rates=RATES, sites=SITE_SD.tolist(), roots=ROOTS.tolist()
-    )
+    session = run("", check=True, tree=read_tree(newick), rates=RATES, sites=SITE_SD.tolist(), roots=ROOTS.tolist())
     tree, rng = session["tree"], np.random.default_rng(1)
     values = 3 * rng.standard_normal((len(tree.names), 3))
     for cell in gaps:
@@ -106,29 +89,69 @@ def test_density(model, tree_name, gaps, per_branch):
         a = mcmc(model(X), [mnFile(s, sd, filename="t.log", printgen=4)], moves); a.run(12)
         """
     )
-    assert not session["a"].lowering.callbacks
+    assert not session["a"].sampler.lowering.callbacks
     trace = read_trace("t.log")
     assert trace["Likelihood"][0] == pytest.approx(session["first"], rel=1e-12)
     for row in np.array(list(trace.values())).T:
         assert row[2] == pytest.approx(dense_density(values, *MODELS[model](tree, row[5:], row[4])), rel=1e-9)
 
 
-@pytest.mark.parametrize("model", list(MODELS)[:4])
+@pytest.mark.parametrize("model", list(MODELS)[:5])
 def test_draws(model):
     session, tree, _ = start(TREES["polytomies and a fossil"], per_branch=True)
     session.run(f"X ~ {model}; for (i in 1:1500) {{ X.redraw(); draws[i] <- X }}")
     draws = np.array([data.included_values().ravel() for data in session["draws"]])
     mean, covariance, _ = MODELS[model](tree, np.array(session["sd"]), session["s"])
-    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - mean).T)
-    assert np.abs(white.mean(axis=1)).max() * np.sqrt(len(draws)) < 4
-    assert np.abs(np.cov(white) - np.eye(len(white))).max() * np.sqrt(len(draws)) < 5.5
+    assert_normal(draws, mean[:18], covariance[:18, :18])
     assert session["draws"][0].names == tree.names
+
+
+def given_tips(model, tree, values, sd, s):
+    mean, covariance, flat_root = MODELS[model](tree, sd, s)
+    known = np.r_[values.ravel(), np.full(mean.size - values.size, np.nan)]
+    return conditional(known, mean, covariance, np.tile(np.eye(3), (tree.node_count, 1)) if flat_root else None)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("gaps", ["a tip missing", "scattered"])
+def test_ancestral_means_follow_the_parameters(model, gaps):
+    session, tree, values = start(TREES["polytomies and a fossil"], True, GAPS[gaps])
+    session.run(
+        f"""
+        X ~ {model}; X.clamp(data); z := X.ancestralMeans(site=2); first <- z
+        setOption("outputPrecision", 15)
+        a = mcmc(model(X), [mnFile(s, sd, z, filename="t.log", printgen=4)], moves); a.run(8)
+        """
+    )
+    assert not session["a"].sampler.lowering.callbacks
+    rows = np.array(list(read_trace("t.log").values())).T
+    assert rows[0, -tree.node_count :] == pytest.approx(session["first"], abs=1e-12)
+    for row in rows:
+        expected = given_tips(model, tree, values, row[5 : -tree.node_count], row[4])[0]
+        assert row[-tree.node_count :] == pytest.approx(expected[1::3], abs=1e-8)
+
+
+@pytest.mark.parametrize("model", list(MODELS)[:5])
+@pytest.mark.parametrize("gaps", ["a tip missing", "scattered"])
+def test_ancestral_draws(model, gaps):
+    session, tree, values = start(TREES["polytomies and a fossil"], True, GAPS[gaps])
+    session.run(
+        f"""
+        X ~ {model}; X.clamp(data); idle ~ dnNormal(0, 1); setOption("debugMCMC", 0)
+        mcmc(model(X, idle), [mnAncestralTraits(X, filename="t.log")], [mvSlide(idle)]).run(2000)
+        """
+    )
+    trace = read_trace("t.log")
+    draws = np.array([trace[f"X[{trait + 1}][{node + 1}]"] for node, trait in np.ndindex(tree.node_count, 3)]).T
+    assert_normal(draws, *given_tips(model, tree, values, np.array(session["sd"]), session["s"]))
 
 
 @pytest.mark.parametrize(
     ("script", "words"),
     [
         ("X ~ dnPhyloBrownianREML(tree, [1, 2])", "'branchRates' has 2 elements, but the tree has 10 branches"),
+        ("X ~ dnPhyloBrownianMVN(tree, 1, [1, 2], [0, 0, 0])", "'siteRates' has 2 elements, but 'rootStates' has 3"),
+        ("X ~ dnPhyloBrownianREML(tree); X.clamp(data); X.ancestralMeans(4)", "there is no character 4"),
         ("X ~ dnPhyloBrownianREML(tree, siteRates=[1, 2]); X.clamp(data)", "have 3 characters"),
         ("X ~ dnPhyloMultivariateBrownianREML(tree, 1, diagonalMatrix(2)); X.clamp(data)", "describes 2"),
         ("X ~ dnPhyloMultivariateBrownianREML(tree, 1, [[1, 2], [2, 1]])", "positive definite"),

@@ -125,7 +125,7 @@ class NodeOrnsteinUhlenbeck(_NodeFamily):
         return simulate(rng, tree, Branches.pulled(tree, alpha, theta, sigma), root, np.ones(1))[:, 0]
 
 
-@distribution("dnPhyloBrownianMultiVariate(tree: Tree, sigma: MatrixReal) ~ Real[][]")
+@distribution("dnPhyloBrownianMultiVariate(tree: Tree, sigma: MatrixReal) ~ MatrixReal")
 class NodeCorrelatedBrownian(_NodeFamily):
     """Several traits at each node under Brownian motion, as x[node][trait]: the tips first, the root last.
 
