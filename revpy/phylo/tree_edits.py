@@ -188,7 +188,7 @@ def rerooted(tree: Tree, outgroup: list[int], bifurcating: bool) -> Tree:
     path = [node]
     while path[-1] != tree.root:
         path.append(int(tree.parents[path[-1]]))
-    is_below = outgroup[0] in tree.tips_below(node)
+    is_below = node < tree.tip_count or outgroup[0] in tree.tips_below(node)  # a tip cannot be the base
     base, outside = (path[1], node) if is_below else (node, path[1])
     draft = Draft(tree)
     draft.hang_from(path[path.index(base) :][::-1])
