@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from revpy.phylo.tree import Tree
+from revpy.phylo.tree import Tree, subtree
 from revpy.phylo.tree_edits import Draft, rerooted, with_tips_numbered
 from revpy.phylo.tree_trace import TreeTrace, bits
 
@@ -50,4 +50,12 @@ def consensus(trace: TreeTrace, cutoff: float) -> Tree:
 
 
 def _oriented(trace: TreeTrace, tree: Tree) -> Tree:
-    return rerooted(tree, trace.outgroup.tips_in(tree), bifurcating=False) if trace.outgroup else tree
+    """With children in the order of their Newick text, however the sample was written."""
+    draft = Draft(rerooted(tree, trace.outgroup.tips_in(tree), bifurcating=False) if trace.outgroup else tree)
+    starts = {tip: (0, taxon.name) for tip, taxon in draft.taxa.items()}  # minus the brackets before the first name
+    for node in subtree(draft.children, draft.root):
+        if children := draft.children[node]:
+            children.sort(key=starts.__getitem__)
+            brackets, name = starts[children[0]]
+            starts[node] = (brackets - 1, name)
+    return draft.finish()

@@ -5,14 +5,14 @@ import numpy as np
 from revpy.errors import RevError
 from revpy.kernels.types import Rng
 from revpy.phylo.clade import tip_sets
-from revpy.phylo.tree import Tree
+from revpy.phylo.tree import Tree, subtree
 from revpy.phylo.tree_edits import Draft, taxon_at, with_ages
 
 MOST_TIPS = 10_000_000
 
 
 def regular_tree(tip_count: int, balanced: bool) -> Tree:
-    """As balanced as can be, or else a ladder."""
+    """As balanced as can be, or else a ladder. Numbered as if it had been read."""
     if not 2 <= tip_count <= MOST_TIPS:
         raise RevError(f"a tree needs between 2 and {MOST_TIPS:,} tips")
     child_lists: list[tuple[int, ...]] = [()] * tip_count
@@ -21,8 +21,12 @@ def regular_tree(tip_count: int, balanced: bool) -> Tree:
         pair = (2 * step, 2 * step + 1) if balanced or not step else (tip_count + step - 1, step + 1)
         child_lists.append(pair)
         ages.append(1 + max(ages[child] for child in pair))
-    taxa = tuple(taxon_at(f"Taxon_{tip + 1}") for tip in range(tip_count))
-    return with_ages(Tree(taxa, tuple(child_lists), np.zeros(len(ages))), np.array(ages))
+    draft = Draft(Tree((), tuple(child_lists), np.zeros(len(ages))))
+    tips = [node for node in subtree(child_lists, draft.root) if node < tip_count]
+    draft.taxa = {tip: taxon_at(f"Taxon_{place}") for place, tip in reversed(list(enumerate(tips, 1)))}
+    draft.ages = ages
+    tree = draft.finish()
+    return with_ages(tree, np.asarray(tree.ages))
 
 
 def resolved(tree: Tree, rng: Rng, resolve_root: bool) -> Tree:

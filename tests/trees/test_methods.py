@@ -89,7 +89,7 @@ def test_statistics_agree_with_dendropy(seed):
             assert value("t[1].colless()", setup) == treemeasure.colless_tree_imbalance(a, normalize=None)
             assert value("t[1].gammaStatistic()", setup) == pytest.approx(treemeasure.pybus_harvey_gamma(a))
         assert value(f"symmetricDifference({distance})", setup) == treecompare.symmetric_difference(a, b)
-    assert value("branchScoreDistance(t[1], t[2])", setup) == pytest.approx(treecompare.euclidean_distance(a, b))
+        assert value(f"branchScoreDistance({distance})", setup) == pytest.approx(treecompare.euclidean_distance(a, b))
 
 
 @pytest.mark.parametrize("edit", ['reroot("t3")', 'reroot("t3", TRUE)', 'dropTip(["t1", "t4", "t5"])'])

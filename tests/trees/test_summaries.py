@@ -103,7 +103,7 @@ def test_unrooted_consensus_agrees_with_dendropy(seed):
 
 def test_an_outgroup_orients_the_summary():
     log(["(A:1,B:1,(C:1,D:1):1);"])
-    assert topology(value('mapTree(readTreeTrace("t.trees", "non-clock", outgroup=clade("D")))')) == "(C,D,(A,B));"
+    assert topology(value('mapTree(readTreeTrace("t.trees", "non-clock", outgroup=clade("D")))')) == "((A,B),C,D);"
 
 
 def test_negative_branches_are_avoided_on_request():

@@ -27,10 +27,10 @@ def has_same_topology(tree: Tree, other: Tree) -> bool:
 
 @function("branchScoreDistance(tree1: Tree, tree2: Tree) -> RealPos")
 def branch_score(first: Tree, second: Tree) -> float:
-    """The root of the summed squared differences in the lengths of splits. One that a tree lacks has length 0."""
-    differences = defaultdict[int, float](float)
+    """The Euclidean distance between branch lengths, matched as by symmetricDifference. A missing branch counts 0."""
+    differences, rooted = defaultdict[int, float](float), first.rooted and second.rooted
     for tree, sign in ((first, 1), (second, -1)):
-        for split, length in zip(tip_sets(tree, first.tips_by_key, rooted=False), tree.lengths[:-1].tolist()):
+        for split, length in zip(tip_sets(tree, first.tips_by_key, rooted), tree.lengths[:-1].tolist()):
             differences[split] += sign * length
     return math.hypot(*differences.values())
 
