@@ -17,6 +17,7 @@ _BRACKET = re.compile(r"[\[\]]")
 _SPACE = re.compile(r"\s*+")
 _TOKEN = re.compile(rf"({QUOTED})|[=,(){{}}:]|[^\s\[=,(){{}}:]++")
 _COMMENT_OR_QUOTED = re.compile(rf"""(?=[\['"])(?:\[|{QUOTED})""")
+_BEGIN = re.compile(r"begin\b\s*+[^\s;\[]*+\s*+[;\[]", re.IGNORECASE)
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}/\\,;:=*'"`<>]|^$""")
 
 
@@ -157,14 +158,18 @@ def read_blocks(document: Document) -> list[Block]:
 def _commands(document: Document) -> Iterator[Command]:
     text = document.text
     offset = _end_of(re.compile(r"#\s*nexus", re.IGNORECASE), text, document.skip_blanks(0))
-    word = re.compile(r"\w*")
+    word, inside = re.compile(r"\w*"), False
     while (offset := document.skip_blanks(offset)) < len(text):
         if text[offset] == "#":  # no command starts so, but a title between blocks or a second #NEXUS does
             offset = _end_of(re.compile(r"#\s*nexus\b|.*", re.IGNORECASE), text, offset)
             continue
         start = _end_of(word, text, offset)
-        end = document.semicolon(start)
-        yield Command(text[offset:start].lower(), document, start, end)
+        if not (inside or _BEGIN.match(text, offset)):  # stray text must not swallow the next BEGIN
+            offset = max(start, offset + 1)
+            continue
+        end, name = document.semicolon(start), text[offset:start].lower()
+        inside = name not in ("end", "endblock")
+        yield Command(name, document, start, end)
         offset = min(end + 1, len(text))
 
 
