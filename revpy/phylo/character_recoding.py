@@ -80,12 +80,12 @@ def with_hidden_states(data: DiscreteData, factor: int) -> DiscreteData:
 
 
 def combine_states(first: DiscreteData, second: DiscreteData) -> DiscreteData:
-    """Each character of `first` with the same one of `second`: states i and j become i + k j, for k states of i."""
+    """Each character of `first` with the same one of `second`: states i and j become k i + j, for k states of j."""
     taxa = _merged_taxa([first, second], "")
     cells = np.stack(_same_shape(_rows_for(first, taxa), _rows_for(second, taxa)), axis=-1)
-    count = len(first.alphabet.states)
-    alphabet = natural_numbers(count * len(second.alphabet.states))
-    codes, alphabet = _merge_cells(cells, [first.alphabet, second.alphabet], alphabet, lambda i, j: i + count * j)
+    count = len(second.alphabet.states)
+    alphabet = natural_numbers(count * len(first.alphabet.states))
+    codes, alphabet = _merge_cells(cells, [first.alphabet, second.alphabet], alphabet, lambda i, j: count * i + j)
     return replace(DiscreteData.from_codes([taxon.name for taxon in taxa], codes, alphabet), all_taxa=taxa)
 
 

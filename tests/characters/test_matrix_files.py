@@ -95,6 +95,10 @@ def test_mixed_types_give_one_matrix_each():
     assert [rows(part) for part in parts] == [{"a": "AC", "b": "GT"}, {"a": "01", "b": "12"}]
 
 
+def test_stray_text_between_blocks_hides_none():
+    assert len(read(FORMS["nexus"] + "[a note]] let's begin the next\n" + FORMS["nexus"][7:])) == 2
+
+
 def test_the_exset_in_force_excludes_characters():
     sets = "begin sets; charset third = 3-.\\3; charset both = third 1; end; begin assumptions; exset * x = both; end;"
     assert read(FORMS["nexus"] + sets).included_characters.tolist() == [1, 3, 4, 6, 7, 9, 10]

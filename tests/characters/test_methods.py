@@ -115,7 +115,7 @@ def test_ranges():
 def test_hidden_and_joint_states():
     a, b = matrix("0", "1", "?", alphabet=standard("01")), matrix("2", "1", "0", alphabet=standard("012"))
     assert rows(value("a.expandCharacters(2)", a=a)) == ["{0 2}", "{1 3}", "?"]
-    assert rows(value("combineCharacter(a, b)", a=a, b=b)) == ["4", "3", "{0 1}"]
+    assert rows(value("combineCharacter(a, b)", a=a, b=b)) == ["2", "4", "{0 3}"]
 
 
 def test_translation():

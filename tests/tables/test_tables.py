@@ -150,7 +150,7 @@ def test_values_keep_their_types():
     assert "ambiguous" in error('readTable("t.txt")')
 
 
-def test_a_matrix_may_have_a_header():
-    for text in ("1 2\n3 4.5\n", "a,b\n1,2\n3,4.5\n"):
+def test_a_matrix_may_have_a_header_and_names():
+    for text in ("1 2\n3 4.5\n", "a,b\n1,2\n3,4.5\n", ",1,2\nx,1,2\ny,3,4.5\n", '"","a","b"\n"1",1,2\n"2",3,4.5\n'):
         saved(text)
         assert value('readMatrix("t.txt")').tolist() == [[1, 2], [3, 4.5]]

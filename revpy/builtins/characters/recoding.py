@@ -32,7 +32,7 @@ def concatenate(first: CharacterData | list[CharacterData], others: list[Charact
 
 @function(f"combineCharacter(a: {DISCRETE}, b: {DISCRETE}) -> {DISCRETE}")
 def combine_characters(first: DiscreteData, second: DiscreteData) -> DiscreteData:
-    """The joint states of two traits. If `a` has k states, state i of `a` with state j of `b` is i + k j."""
+    """The joint states of two traits. If `b` has k states, state i of `a` with state j of `b` is k i + j."""
     return character_recoding.combine_states(first, second)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from revpy.builtins.registry import procedure
 from revpy.errors import RevError
-from revpy.formats.tables import Row, Table, is_grouped, is_missing, read_table
+from revpy.formats.tables import Row, Table, is_grouped, is_missing, looks_like_number, read_table
 from revpy.formats.taxa import read_taxa
 from revpy.graph.nodes import Node
 from revpy.graph.types import caster, type_of
@@ -69,14 +69,22 @@ def read_values(_: Interpreter, file: str, header: bool, separator: str, row_nam
 
 @procedure(f"readMatrix(file: String, {SEPARATOR}) -> MatrixReal")
 def read_matrix(_: Interpreter, file: str, separator: str) -> NDArray[np.float64]:
-    """A table of numbers. A first row without any number is taken for a header, and NA is NaN."""
+    """A table of numbers. A header and a first column of names are left out, and NA is NaN."""
     table = read_table(file, separator).without_titles()
-    if not table.rows[0].has_numbers and not all(map(is_missing, table.rows[0].cells)) and len(table.rows) > 1:
+    first = table.rows[0]
+    is_words = not first.has_numbers and not all(map(is_missing, first.cells))
+    is_over_names = not first.cells[0] and all(first.cells[1:]) and _are_names(table.rows[1:])
+    if (is_words or is_over_names) and len(table.rows) > 1:
         table = table.with_header()
     if not table.rows:
         raise table.error("there are no numbers below this header", table.head)
     table = table.rectangular()
-    return np.array([[table.number(row, column) for column in range(table.width)] for row in table.rows])
+    has_names = table.width > 1 and (_are_names(table.rows) or bool(table.header and not table.head.cells[0]))
+    return np.array([[table.number(row, column) for column in range(has_names, table.width)] for row in table.rows])
+
+
+def _are_names(rows: list[Row]) -> bool:
+    return not any(looks_like_number(row.cells[0]) or is_missing(row.cells[0]) for row in rows)
 
 
 @procedure(f"readTaxonData(filename/file: String, {SEPARATOR}) -> Taxon[]")
