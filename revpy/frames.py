@@ -1,5 +1,6 @@
 """Traces for pandas and ArviZ, which are optional."""
 
+import bisect
 import re
 import warnings
 from collections import defaultdict
@@ -53,7 +54,7 @@ def to_arviz(*paths: str | PathLike[str], burnin: int | float = 0.25) -> Any:
         chains, draws = next(iter(found.values())).shape
         values = np.full((chains, draws, *map(len, axes)), np.nan)
         for index, samples in found.items():
-            values[:, :, *(np.searchsorted(axis, number) for axis, number in zip(axes, index))] = samples
+            values[..., *(bisect.bisect_left(axis, number) for axis, number in zip(axes, index))] = samples
         coordinates = {"chain": range(chains), "draw": range(draws)}
         variables[name] = xarray.DataArray(values, coordinates | {f"{name}_dim_{i}": a for i, a in enumerate(axes)})
     return xarray.Dataset(variables)

@@ -234,7 +234,7 @@ def _take_samples(t: Tables, monitors: IntMatrix, samples: Vector) -> bool:
 def advance(
     t: Tables, rules: Matrix, counts: IntMatrix, monitors: IntMatrix, samples: Vector, inspect: Function, rng: Rng
 ) -> None:
-    """Run until LAST_GENERATION, a full buffer, or a failure that sets STOP. If already at LAST_GENERATION, only sample."""
+    """Run until LAST_GENERATION, a full buffer, or a failure that sets STOP. If already there, only sample."""
     control, moves = t.control, rules.shape[0]
     only_sample = control[GENERATION] == control[LAST_GENERATION]
     while not control[STOP]:

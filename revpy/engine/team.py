@@ -47,7 +47,8 @@ class Team:
     def __init__(self, cores: int = 0, ranks: Any = None) -> None:
         """With `cores` of 0, a lone process takes all that it may, and a rank takes one."""
         self._ranks = ranks
-        self.rank, self.size = (ranks.rank, ranks.size) if ranks else (0, 1)
+        self.rank: int = ranks.rank if ranks else 0
+        self.size: int = ranks.size if ranks else 1
         self.cores = cores or (1 if ranks else available_cores())
         self._pool = ThreadPoolExecutor(self.cores)
         self._last_seconds = np.inf

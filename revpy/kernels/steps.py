@@ -115,6 +115,7 @@ def _python_argument(kind: Any, operand: Any) -> Any:
     if isinstance(kind, Role):
         bound = bound_form(operand, kind)
         fixed = bound.operands[1:] if kind.name == "draw" else bound.operands
+        assert not isinstance(bound.kernel, Callback)
         call = direct(bound.kernel)
         return lambda first: call(first, *fixed)
     if is_record(kind):

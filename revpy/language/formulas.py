@@ -43,7 +43,7 @@ class Formula:
         self.compiler, self.interpreter, self.call, self.as_live = compiler, compiler.interpreter, call, as_live
         self.leaves = list(_leaves(call))
         self.evaluators = [compiler.compile(leaf) for leaf in self.leaves]
-        self.run = self._general
+        self.run: Callable[[Scope], Node] = self._general
         self._patience = self._runs_left = _RUNS_BEFORE_REWRITING
 
     def _overloads(self, call: syntax.Call) -> Overloads:

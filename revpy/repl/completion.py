@@ -72,7 +72,7 @@ class RevCompleter(Completer):
         """The type of a chain's value, and a node like it if there is one."""
         if chain[-1].kind == "variable":
             node = self.interpreter.workspace.get(chain[-1].name)
-            return node and node.type, node
+            return node.type if node else None, node
         if chain[-1].kind == "index":
             type_, node = self._result(chain[:-1])
             return type_ and type_.element, node.parents[0] if isinstance(node, Collection) and node.parents else None

@@ -94,7 +94,7 @@ class Context:
     @property
     def call(self) -> Call | None:
         level = next((level for level in reversed(self._levels) if level.bracket == "(" and level.before), None)
-        return level and Call(level.before, level.labels)
+        return Call(level.before, level.labels) if level else None
 
     @property
     def starts_argument(self) -> bool:

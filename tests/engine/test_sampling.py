@@ -185,9 +185,7 @@ def test_mistakes(script, words):
 
 
 def test_a_variable_without_a_move_is_reported(capsys):
-    run(
-        "x ~ dnNormal(0, 1); sd ~ dnExponential(1); y ~ dnNormal(x, sd); y.clamp(1); a = mcmc(model(x), [], [mvSlide(x)])"
-    )
+    run("x ~ dnNormal(0, 1); sd ~ dnExponential(1); y ~ dnNormal(x, sd); y.clamp(1); mcmc(model(x), [], [mvSlide(x)])")
     assert "no move changes sd" in capsys.readouterr().err
 
 

@@ -34,7 +34,8 @@ EXACT = stats.multivariate_normal(np.zeros(3), 9 + np.eye(3)).logpdf(DATA)
 )
 def test_heated_chains_weigh_both_modes_rightly(options, capsys):
     run(
-        f"{TWO_MODES}a = mcmcmc(model(w), monitors, moves, {options}); a.burnin(10000, 100); a.run(60000); a.operatorSummary()"
+        f"""{TWO_MODES}a = mcmcmc(model(w), monitors, moves, {options})
+        a.burnin(10000, 100); a.run(60000); a.operatorSummary()"""
     )
     w, spread = read_trace("t.log")["w"], np.hypot(10, 0.5)
     odds = stats.norm(2, spread).pdf(10) / stats.norm(2, spread).pdf(-10)
@@ -55,8 +56,10 @@ def test_stepping_stones_and_the_path_match_the_analytic_marginal_likelihood():
     session = run(
         STONES.replace("CATS", "40")
         + """p.run(8000)
-        s = steppingStoneSampler("out/p.out", "power", "likelihood"); t = pathSampler("out/p.out", "power", "likelihood")
-        found <- [s.marginal(), t.marginal(), s.stdError(), t.stdError(), s.stdError(bootstrap=TRUE, blockLength=0.02)]"""
+        s = steppingStoneSampler("out/p.out", "power", "likelihood")
+        t = pathSampler("out/p.out", "power", "likelihood")
+        found <- [s.marginal(), t.marginal(), s.stdError(), t.stdError(),
+                  s.stdError(bootstrap=TRUE, blockLength=0.02)]"""
     )
     stones, path, stones_error, path_error, bootstrap_error = session["found"]
     assert 0.002 < stones_error < 0.03

@@ -70,7 +70,7 @@ def _replicate(validation: Validation, rng: Rng, number: int) -> tuple[Replicate
     exact = sampler.chain(truth)
     if exact.refresh() is not None:
         raise RevError(f"the values that simulation {number + 1} drew have no finite density")
-    chains = [sampler.start(sampler.chain(own, source.chains[0].heats), redraw=True) for own in rest]
+    chains = [sampler.start(sampler.chain(own, source.chains[0].heats.tolist()), redraw=True) for own in rest]
     return Replicate(sampler, [exact], "truth", source.tempering._replace(heats=(1,)), rng), Replicate(
         sampler, chains, "", source.tempering, rng
     )
@@ -158,7 +158,8 @@ def summarize(interpreter: Interpreter, validation: Validation, mass: float) -> 
         return
     if not validation.ranks:
         raise RevError("the validation has not been run")
-    rows, failed = [("Parameter", "Coverage", "P(coverage)", "P(uniform)")], []
+    rows: list[tuple[str, ...]] = [("Parameter", "Coverage", "P(coverage)", "P(uniform)")]
+    failed = []
     for name, ranks in zip(validation.names, np.array(validation.ranks).T):
         covered = int((abs(ranks - 0.5) <= mass / 2).sum())
         tests = stats.binomtest(covered, len(ranks), mass).pvalue, stats.kstest(ranks, "uniform").pvalue
