@@ -27,7 +27,7 @@ from revpy.phylo.sse.descent import (
 )
 from revpy.phylo.sse.lineages import SPLIT, Lineages, top_age
 from revpy.phylo.sse.process import ALL_BIRTHS, BIRTH, COLUMNS, DEATH, EVEN, ROOT, Process
-from revpy.phylo.sse.series import END, MOST_TERMS, Piece, convolution, is_large
+from revpy.phylo.sse.series import END, MOST_TERMS, TOLERANCE, Piece, convolution, is_large
 
 NET_RATE, SHIFT_PROBABILITY, MEAN_ROWS = range(4, 7)  # further rows
 
@@ -115,7 +115,7 @@ def _cross(p: Process, walk: Descent, f: Outside, piece: Piece) -> float:
             term = piece.length / (m + 1) * slope
             store(f.series, m + 1, block, term)
             store(f.sums, _BOTTOM, block, load(f.sums, _BOTTOM, block) + term)
-            large |= is_large(term, load(f.sums, _BOTTOM, block), 0.0)
+            large |= is_large(term, load(f.sums, _BOTTOM, block), TOLERANCE, 0.0)
         if not (large or was_large):
             break
         was_large = large

@@ -26,7 +26,7 @@ class Partials(NamedTuple):
     @classmethod
     def empty(cls, p: Process, tree: Lineages) -> "Partials":
         arrays: list[Any] = [Scratch((rows, 2 * p.rates.shape[1])) for rows in (tree.ages.size, tree.codes.size)]
-        return cls(arrays[0], arrays[1], Solver.of(p))
+        return cls(arrays[0], arrays[1], Solver.of(p, tree.ages.size))
 
 
 def log_density(p: Process, tree: Lineages, on_survival: bool) -> Any:
@@ -34,7 +34,7 @@ def log_density(p: Process, tree: Lineages, on_survival: bool) -> Any:
     if not on_survival:
         return density
     unseen = p._replace(shift_rate=p.unseen_shift_rate)
-    return scalar_step(_conditioned, density, p, Solver.of(unseen), tree.start_age, tree.from_origin)
+    return scalar_step(_conditioned, density, p, Solver.of(unseen, tree.ages.size), tree.start_age, tree.from_origin)
 
 
 def _log_orientations(kinds: Ints) -> float:

@@ -35,8 +35,9 @@ from revpy.phylo.sse.process import (
 MOST_TERMS = 24
 END, _FROM_EVENTS, SERIES_ROWS = range(MOST_TERMS + 1, MOST_TERMS + 4)  # END is the state after the step
 
-# The last two terms are below this share of the sum; what is left out is a hundredth of that or less.
-_TOLERANCE = 2e-7
+# A series ends with two terms that are below a share of its sum. Errors add up over a tree, so the share is
+# _TREE_TOLERANCE over the number of branches, and at most TOLERANCE.
+TOLERANCE, _TREE_TOLERANCE = 1e-6, 2e-4
 # Rate times step. It keeps cancellation harmless, and lets an exponential converge within MOST_TERMS.
 _REACH = 4.0
 # A state that is more shifts away than there are terms would forbid any step, unless it may be this far off.
@@ -61,9 +62,9 @@ class Solver(NamedTuple):
     piece: Vector
 
     @classmethod
-    def of(cls, p: Process) -> "Solver":
+    def of(cls, p: Process, branches: int) -> "Solver":
         arrays: list[Any] = [Scratch((SERIES_ROWS, 2 * p.rates.shape[1])), Scratch(3)]
-        kernel: Any = Bound(_step, (p, *arrays))
+        kernel: Any = Bound(_step, (p, *arrays, min(TOLERANCE, _TREE_TOLERANCE / branches)))
         return cls(kernel, *arrays)
 
 
@@ -96,8 +97,8 @@ def evaluate(target: Matrix, to: int, series: Matrix, order: int, x: float) -> N
         store(target, to, width + block, d)
 
 
-def is_large(term: Lanes, whole: Lanes, floor: float) -> bool:
-    return any_above(abs(term), _TOLERANCE * abs(whole) + repeat(floor))
+def is_large(term: Lanes, whole: Lanes, tolerance: float, floor: float) -> bool:
+    return any_above(abs(term), tolerance * abs(whole) + repeat(floor))
 
 
 def _sum_events(p: Process, series: Matrix, n: int) -> None:
@@ -115,7 +116,7 @@ def _sum_events(p: Process, series: Matrix, n: int) -> None:
         series[_FROM_EVENTS, width + i] += p.event_rates[event] * d
 
 
-def _expand(p: Process, series: Matrix, length: float, drift: float, surviving: bool, survival: float) -> int:
+def _expand(p: Process, series: Matrix, length: float, drift: float, surviving: bool, survival: float, tolerance: float) -> int:
     """Fill in the terms and their sum. D starts with a sum of 1, and S with `survival`. Returns the order."""
     width, sum_s, sum_d, was_large = p.rates.shape[1], survival, 1.0, True
     for n in range(MOST_TERMS):
@@ -155,21 +156,21 @@ def _expand(p: Process, series: Matrix, length: float, drift: float, surviving: 
             store(series, END, block, end_s)
             store(series, END, width + block, end_d)
             all_s, all_d = all_s + s, all_d + d
-            large |= is_large(s, end_s, 0.0) | is_large(d, end_d, 0.0)
+            large |= is_large(s, end_s, tolerance, 0.0) | is_large(d, end_d, tolerance, 0.0)
         if not (large or was_large):
             return n + 1
         sum_s, sum_d, was_large = total(all_s), total(all_d), large
     return MOST_TERMS
 
 
-def _shorten(series: Matrix) -> float:
+def _shorten(series: Matrix, tolerance: float) -> float:
     """Cut a step of MOST_TERMS down to the fraction of it over which the series has converged."""
     fraction = 1.0
     while True:
         large = False
         for column in range(0, series.shape[1], WIDTH):
             last = abs(load(series, MOST_TERMS - 1, column)) + abs(load(series, MOST_TERMS, column))
-            large |= is_large(0.5 * last, load(series, END, column), _UNREACHED)
+            large |= is_large(0.5 * last, load(series, END, column), tolerance, _UNREACHED)
         if not large:
             return fraction
         fraction *= _SHRINKING
@@ -183,7 +184,7 @@ def _shorten(series: Matrix) -> float:
             store(series, END, column, end)
 
 
-def _step(span: float, p: Process, series: Matrix, piece: Vector) -> float:
+def _step(span: float, p: Process, series: Matrix, piece: Vector, tolerance: float) -> float:
     width, all_s, all_d = p.rates.shape[1], repeat(0.0), repeat(0.0)
     for block in range(0, width, WIDTH):
         all_s, all_d = all_s + abs(load(series, 0, block)), all_d + abs(load(series, 0, width + block))
@@ -198,8 +199,8 @@ def _step(span: float, p: Process, series: Matrix, piece: Vector) -> float:
             store(series, row, width + block, d)
     steps = span * p.pace[FASTEST if surviving else SPREAD] / _REACH
     length, drift = span / math.ceil(steps) if steps > 1 else span, 0.0 if surviving else p.pace[CENTRE]
-    order = _expand(p, series, length, drift, surviving, keep * survival)
+    order = _expand(p, series, length, drift, surviving, keep * survival, tolerance)
     if order == MOST_TERMS:
-        length *= _shorten(series)
+        length *= _shorten(series, tolerance)
     piece[0], piece[1], piece[2] = order, drift, math.log(scale)
     return length
