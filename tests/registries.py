@@ -1,6 +1,7 @@
 """Which distributions and moves are tested outside the tables of tests/distributions and tests/moves."""
 
-import ast
+import re
+import runpy
 
 from rev import ROOT
 
@@ -9,11 +10,10 @@ def declared_in_tests(variable):
     """The names that test modules list in this module-level variable. A dict must map each to one of its tests."""
     names = set()
     for path in (ROOT / "tests").rglob("test_*.py"):
-        text = path.read_text(encoding="utf-8")
-        for statement in ast.parse(text).body if variable in text else []:
-            if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == variable:
-                listed = ast.literal_eval(statement.value)
-                for test in listed.values() if isinstance(listed, dict) else []:
-                    assert f"def {test}(" in text, f"{path} has no {test}"
-                names.update(listed)
+        if re.search(rf"^{variable}\b", path.read_text(encoding="utf-8"), re.MULTILINE):
+            module = runpy.run_path(str(path))
+            listed = module[variable]
+            for test in listed.values() if isinstance(listed, dict) else []:
+                assert test in module, f"{path} has no {test}"
+            names.update(listed)
     return names

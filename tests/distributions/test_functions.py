@@ -14,6 +14,7 @@ def slice_means(law, cuts):
 
 QUARTERS, MIDDLES = np.linspace(0, 1, 5), np.array([1, 3, 5, 7]) / 8
 GAMMA, BETA = stats.gamma(0.7, scale=0.5), stats.beta(2, 5)
+BETA_MEDIANS = stats.beta(5, 0.7).ppf(MIDDLES)
 CUTS = BETA.ppf(QUARTERS)
 UNEVEN_MEDIANS = GAMMA.ppf((CUTS[1:] + CUTS[:-1]) / 2)
 INCREMENTS, PREDICTORS = np.array([0.1, -0.4, 0.2]), np.array([3, 1, 4, 1])
@@ -27,7 +28,7 @@ EXPECTED = {
     "fnDiscretizeGamma(a, 2, 1)": [0.35],
     "fnDiscretizeGamma(a, 2, 4, TRUE)": GAMMA.ppf(MIDDLES) * 0.35 / GAMMA.ppf(MIDDLES).mean(),
     "fnDiscretizeBeta(a, 5, 4)": slice_means(stats.beta(0.7, 5), QUARTERS),
-    "fnDiscretizeBeta(5, a, 4, TRUE)": stats.beta(5, 0.7).ppf(MIDDLES),
+    "fnDiscretizeBeta(5, a, 4, TRUE)": BETA_MEDIANS * 5 / 5.7 / BETA_MEDIANS.mean(),
     "fnDiscretizeGammaFromBetaQuantiles(2, 5, a, 2, 4)": slice_means(GAMMA, CUTS),
     "fnDiscretizeGammaFromBetaQuantiles(2, 5, a, 2, 4, TRUE)": UNEVEN_MEDIANS * 0.35 / (UNEVEN_MEDIANS @ np.diff(CUTS)),
     "fnDiscretizeDistribution(dnLognormal(ln(a), a), 4)": stats.lognorm(0.7, 0, 0.7).ppf(MIDDLES),
@@ -83,6 +84,7 @@ def test_categories_stay_in_range_at_extreme_shapes(shape):
         rates = np.array(value(f"fnDiscretizeGamma({shape}, {shape}, 6, {median})"))
         assert rates.mean() == pytest.approx(1)
         assert (np.diff([0, *rates]) >= 0).all()
+    assert all(0 <= share <= 1 for share in value(f"fnDiscretizeBeta({shape}, {2 * shape}, 4, TRUE)"))
     shares = np.array(value(f"fnDiscretizeBeta({shape}, {2 * shape}, 5)"))
     assert shares.mean() == pytest.approx(1 / 3)
     assert (np.diff([0, *shares, 1]) >= -1e-12).all()
@@ -135,3 +137,15 @@ def test_an_empirical_sample_scores_the_mean_density():
 def test_quadrature_weights_underflow_to_zero():
     values, weights = np.array(value("fnDiscretizeLognormalQuadrature(0, 3, 12)"))
     assert [weights.sum(), weights @ values] == pytest.approx([1, np.exp(4.5)])
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("dInverseGamma(0.05055765478695077, 2, 0.3)", -54.5694598969),
+        ("dNbinomial(17, 2, 0.3)", -18.2905158035),
+        ("fnDiscretizeBeta(5, 0.7, 4, TRUE)[4]", 0.980529),
+    ],
+)
+def test_parameters_mean_what_they_do_in_revbayes(call, expected):
+    assert value(call) == pytest.approx(expected, rel=1e-6)

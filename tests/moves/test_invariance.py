@@ -212,7 +212,7 @@ TABLE = {
     "mvBetaSimplex": with_ratio(("x", SIMPLEX), ("x, tune=FALSE", SPARSE.helped("x")), ("x", JUMPING_SIMPLEX)),
     "mvDirichletSimplex": with_ratio(
         ("x", SIMPLEX),
-        ("x, alpha=8, numCats=2, offset=0.5, tune=FALSE", SIMPLEX),
+        ("x, alpha=8, numCats=2, offset=0.1, kappa=1.5, tune=FALSE", SIMPLEX),
         ("x, numCats=9, kappa=0.2", SIMPLEX),
         ("x", JUMPING_SIMPLEX),
     ),

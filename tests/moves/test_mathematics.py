@@ -56,7 +56,7 @@ def test_a_beta_step_from_a_tiny_proportion_is_a_gamma_step():
 
 def test_the_ratio_of_a_dirichlet_step():
     old, new = np.array([0.2, 0.3, 0.5]), np.empty(3)
-    ratio = dirichlet_step(np.random.default_rng(1), old, new, 5.0, 0.5)
+    ratio = dirichlet_step(np.random.default_rng(1), old, new, 5.0, 0.5, 0.5)
     assert ratio == pytest.approx(
         stats.dirichlet.logpdf(old, 5 * new + 0.5) - stats.dirichlet.logpdf(new, 5 * old + 0.5)
     )

@@ -212,29 +212,6 @@ class OrnsteinUhlenbeck(RealLine):
         return _pulled_mean(start, optimum, alpha, time) + _pulled_sd(alpha, sigma, time) * normal_quantile(p)
 
 
-@distribution("dnLogExponential(lambda: RealPos) ~ Real")
-class LogExponential(RealLine):
-    """The logarithm of an exponential variable of rate lambda."""
-
-    requires = positive("lambda")
-
-    @staticmethod
-    def density(x: float, rate: float) -> float:
-        return log(rate) + x - rate * exp(x) if x < math.inf else -math.inf
-
-    @staticmethod
-    def sample(rng: Rng, rate: float) -> float:
-        return random_log_gamma(rng, 1.0) - log(rate)
-
-    @staticmethod
-    def cdf(x: float, rate: float) -> float:
-        return -expm1(-rate * exp(x))
-
-    @staticmethod
-    def quantile(p: float, rate: float) -> float:
-        return log(-log1p(-p) / rate)
-
-
 @distribution("dnPointMass|dnDiracDelta(value: Real) ~ Real")
 class PointMass(KernelFamily):
     """Always the same constant."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from revpy.builtins.core.maths import floor
 from revpy.builtins.core.vectors import length
-from revpy.builtins.distributions.conditions import Condition, finite, positive
+from revpy.builtins.distributions.conditions import Condition, each, finite, positive
 from revpy.builtins.distributions.declaring import KernelFamily, distribution
 from revpy.builtins.distributions.gammas import random_log_gamma
 from revpy.builtins.distributions.positive import beta_cdf, gamma_tail
@@ -124,23 +124,23 @@ class Geometric(_Count):
 
 @distribution("dnNbinomial|dnNbinom(size: RealPos, p: Probability) ~ Natural")
 class NegativeBinomial(_Count):
-    """The number of failures before `size` successes, in trials that succeed with probability p."""
+    """The number of successes before `size` failures, in trials that succeed with probability p."""
 
-    requires = positive("size", "p")
+    requires = positive("size") + each("below 1", lambda p: p < 1, "p")
 
     @staticmethod
     def density(x: float, size: float, p: float) -> float:
         if not (is_whole_between(x, 0, math.inf) and size > 0):
             return -math.inf
-        return lgamma(x + size) - lgamma(size) - log_factorial(x) + _log_trials(size, x, p)
+        return lgamma(x + size) - lgamma(size) - log_factorial(x) + _log_trials(x, size, p)
 
     @staticmethod
     def sample(rng: Rng, size: float, p: float) -> float:
-        return random_poisson(rng, exp(random_log_gamma(rng, size) + log1p(-p) - log(p)))
+        return random_poisson(rng, exp(random_log_gamma(rng, size) + log(p) - log1p(-p)))
 
     @staticmethod
     def cdf(x: float, size: float, p: float) -> float:
-        return 0.0 if x < 0 else 1.0 if x == math.inf else beta_cdf(size, floor(x) + 1, p)
+        return 0.0 if x < 0 else 1.0 if x == math.inf else beta_cdf(size, floor(x) + 1, 1 - p)
 
 
 @distribution("dnCategorical|dnCat(p: Simplex) ~ Natural")

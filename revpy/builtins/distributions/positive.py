@@ -135,23 +135,27 @@ class ChiSquare(KernelFamily):
 
 @distribution("dnInverseGamma(shape: RealPos, rate: RealPos) ~ RealPos")
 class InverseGamma(Gamma):
-    """The reciprocal of a gamma variable of this shape and rate."""
+    """The inverse gamma distribution whose scale is 1 / rate. Its mean is 1 / (rate (shape - 1))."""
+
+    @staticmethod
+    def constant(shape: float, rate: float) -> float:
+        return -shape * log(rate) - lgamma(shape) if shape > 0 and rate > 0 else math.nan
 
     @staticmethod
     def density(x: float, constant: float, shape: float, rate: float) -> float:
-        return constant - (shape + 1) * log(x) - rate / x if x > 0 else -math.inf
+        return constant - (shape + 1) * log(x) - divide(1.0, rate * x) if x > 0 else -math.inf
 
     @staticmethod
     def sample(rng: Rng, shape: float, rate: float) -> float:
-        return positive_exp(log(rate) - random_log_gamma(rng, shape))
+        return positive_exp(-log(rate) - random_log_gamma(rng, shape))
 
     @staticmethod
     def cdf(x: float, shape: float, rate: float) -> float:
-        return 0.0 if x <= 0 else gamma_tail(shape, rate / x)
+        return 0.0 if x <= 0 else gamma_tail(shape, divide(1.0, rate * x))
 
     @staticmethod
     def quantile(p: float, shape: float, rate: float) -> float:
-        return divide(rate, gamma_tail_quantile(shape, p))
+        return divide(1.0, rate * gamma_tail_quantile(shape, p))
 
 
 class _Folded(KernelFamily):

@@ -85,6 +85,11 @@ def _beta_categories(out: Vector, alpha: float, beta: float, median: bool) -> No
         else:
             share = _beta_mean_below(alpha, beta, (i + 1) / count) - below
             out[i], below = 0.0 if share < 0 else 1.0 if count * share > 1 else count * share, below + share
+    if median:
+        total = out.sum()
+        factor = min(count * alpha / (alpha + beta) / total, 1 / out[count - 1]) if total > 1e-300 else 1.0
+        for i in range(count):
+            out[i] = min(out[i] * factor, 1.0)
 
 
 @guarded(
@@ -92,7 +97,10 @@ def _beta_categories(out: Vector, alpha: float, beta: float, median: bool) -> No
     positive("alpha", "beta", "numCats"),
 )
 def discretize_beta(alpha: Any, beta: Any, count: Any, median: Any) -> Any:
-    """The means, or the medians, of equally probable slices of a beta distribution."""
+    """The means of equally probable slices of a beta distribution, or their medians.
+
+    Medians are scaled to keep its mean, but only so far that the last stays at most 1.
+    """
     return array_step(category_shape(count), _beta_categories, alpha, beta, median)
 
 

@@ -66,16 +66,17 @@ def beta_step(rng: Rng, odds: float, alpha: float) -> tuple[float, float]:
     return new, _log_beta_step(new, odds, alpha) - _log_beta_step(odds, new, alpha)
 
 
-def dirichlet_step(rng: Rng, old: Vector, new: Vector, alpha: float, offset: float) -> float:
+def dirichlet_step(rng: Rng, old: Vector, new: Vector, alpha: float, offset: float, last_offset: float) -> float:
     """Fill `new` from the Dirichlet distribution with shapes alpha old + offset. Returns the log Hastings ratio."""
-    total, ratio = 0.0, 0.0
+    total, ratio, last = 0.0, 0.0, old.size - 1
     for i in range(old.size):
-        new[i] = rng.standard_gamma(alpha * old[i] + offset)
+        new[i] = rng.standard_gamma(alpha * old[i] + (offset if i < last else last_offset))
         total += new[i]
     for i in range(old.size):
         new[i] /= total
         if not new[i] > 0:  # a small shape underflows
             return -math.inf
-        forth, back = alpha * old[i] + offset, alpha * new[i] + offset
+        own = offset if i < last else last_offset
+        forth, back = alpha * old[i] + own, alpha * new[i] + own
         ratio += (back - 1) * log(old[i]) - lgamma(back) - (forth - 1) * log(new[i]) + lgamma(forth)
     return ratio

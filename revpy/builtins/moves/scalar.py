@@ -102,7 +102,7 @@ def random_dive(context: MoveContext, x: Node, delta: float) -> Proposal:
 
 def _beta(x: Vector, rng: Rng, delta: float, offset: float, work: Matrix) -> float:
     work[0, 0], work[0, 1] = x[0], 1 - x[0]
-    ratio = dirichlet_step(rng, work[0], work[1], delta, offset)
+    ratio = dirichlet_step(rng, work[0], work[1], delta, offset, offset)
     x[0] = work[1, 0]
     return ratio if x[0] < 1 else -math.inf
 

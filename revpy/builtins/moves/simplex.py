@@ -42,7 +42,7 @@ def _dirichlet(x: Vector, rng: Rng, alpha: float, offset: float, kappa: float, w
             found += 1
         else:
             old[chosen] += x[i]
-    ratio = dirichlet_step(rng, old, new, alpha, offset + alpha * kappa / x.size)
+    ratio = dirichlet_step(rng, old, new, alpha, alpha * offset + kappa, alpha * offset + kappa * (x.size - chosen))
     if ratio == -math.inf:
         return ratio
     factor = new[chosen] / old[chosen]
@@ -61,8 +61,8 @@ def _dirichlet(x: Vector, rng: Rng, alpha: float, offset: float, kappa: float, w
 def dirichlet_simplex(context: MoveContext, x: Node, alpha: float, count: int, offset: float, kappa: float) -> Proposal:
     """Redraw numCats of the n elements, and the sum of the rest, from a Dirichlet distribution around them.
 
-    An element p gets the shape alpha (p + kappa / n) + offset, so a larger alpha stays closer. With numCats = 0,
-    all are redrawn.
+    An element p gets the shape alpha (p + offset) + kappa, so a larger alpha stays closer. The rest get one kappa
+    each. With numCats = 0, all are redrawn.
     """
     block, step = context.block(_simplex(context, x)), Tuning("alpha", alpha, -1, lowest=1)
     size = block.operand.size
