@@ -44,6 +44,7 @@ def topologies(call, count):
         (ROOTED, 105, 105),
         ('dnUniformTopology(taxa, outgroup=clade("e"))', 15, 15),
         ("dnUniformTopology(taxa, outgroup=ab)", 3, 15),
+        ("dnUniformTopology(taxa, outgroup=clade(ab, cd))", 15, 15),
         ("dnUniformTopology(taxa, outgroup=ab, rooted=TRUE)", 3, 105),
         ('dnUniformTopology(taxa, constraints=[clade("a", "b", "c"), clade("c", "d", "e")])', 1, 15),
         ("dnUniformTopology(taxa, constraints=[not_ab])", 12, 15),
@@ -74,6 +75,11 @@ def test_draws_reach_just_the_allowed_topologies(call, allowed):
     found, densities = topologies(call, 25 * allowed)
     assert len(found) == allowed
     assert all(map(math.isfinite, densities))
+
+
+def test_a_draw_hangs_from_its_outgroup():
+    tree = run(f"{SETUP}x ~ dnUniformTopology(taxa, outgroup=cd)").interpreter.workspace["x"].value
+    assert {2, 3} in [set(tree.tips_below(child)) for child in tree.children(tree.root)]
 
 
 def test_a_starting_tree_keeps_fossil_ages_and_clade_ages():

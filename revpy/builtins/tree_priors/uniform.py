@@ -18,7 +18,7 @@ from revpy.builtins.tree_priors.family import (
     with_taxa,
 )
 from revpy.errors import RevError
-from revpy.kernels.maths import LN_2, xlogy
+from revpy.kernels.maths import xlogy
 from revpy.kernels.steps import scalar_step
 from revpy.kernels.types import Density, Rng, Vector, apply
 from revpy.phylo.constraints import Constraints
@@ -84,7 +84,7 @@ class UniformTopology(TreePrior):
     def log_density(self, state: Tree, *parameters: Any) -> Any:
         k = state.tip_count - (1 if state.rooted else 2)  # there are (2k-1)!! topologies
         allowed = self.constraints(state.taxa, self.arguments(parameters)).log_indicator(state)
-        return restricted(k * LN_2 + math.lgamma(k + 1) - math.lgamma(2 * k + 1), allowed)
+        return restricted(0.0 - math.fsum(map(math.log, range(1, 2 * k, 2))), allowed)
 
     def draw(self, rng: Rng, *parameters: Any) -> Tree:
         given = self.arguments(parameters)
