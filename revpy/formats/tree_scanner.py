@@ -8,7 +8,7 @@ from revpy.formats.newick_scanning import Scan, scan_tree
 from revpy.formats.tree_files import TreeText
 from revpy.kernels.memory import Layout
 from revpy.phylo.tree import Indices
-from revpy.phylo.tree_edits import ages_from_depths
+from revpy.phylo.tree_edits import ages_and_lengths
 from revpy.phylo.tree_trace import Catalogue, Field, Sample
 
 MOST_TIPS = 20_000
@@ -70,13 +70,15 @@ class TreeScanner:
         sets = sums.take(scan.spans[:size, 1], axis=0) - sums.take(scan.spans[:size, 0], axis=0)
         keys = sets.view(f"V{sets[0].nbytes}").ravel().tolist()
         clades = np.fromiter(map(self.clades.__getitem__, keys), np.int64, size)
-        ages = None if self.catalogue.first.ages is None else ages_from_depths(scan.depths[:size], by_name.size)
+        ages, lengths = None, scan.lengths[:size].copy()
+        if self.catalogue.first.ages is not None:
+            ages, lengths = ages_and_lengths(scan.depths[:size], lengths, by_name.size)
         values = {
             field: row[:size].copy()
             for field, row in zip(self.fields, scan.values)
             if field.key != "index" and not np.isnan(row).all()
         }
-        return Sample(self.catalogue.add_topology(clades), clades, parents, scan.lengths[:size].copy(), ages, values)
+        return Sample(self.catalogue.add_topology(clades), clades, parents, lengths, ages, values)
 
     def _parents(self, source: TreeText) -> Indices:
         """Empty if the scan gives up."""

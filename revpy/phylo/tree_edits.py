@@ -29,17 +29,21 @@ def rounding_allowance(height: float) -> float:
     return max(1e-5 * height, min(1e-5, 1e-3 * height))
 
 
-def ages_from_depths(depths: Floats, tip_count: int) -> Floats:
-    """Measured from the deepest tip. The tips that nearly reach the present have age 0."""
+def ages_and_lengths(depths: Floats, lengths: Floats, tip_count: int) -> tuple[Floats, Floats]:
+    """Ages are measured from the deepest tip, and are 0 for the tips that nearly reach the present.
+
+    Only a gap below 1e-5 is added to the branch, so that lengths, and with them likelihoods, are RevBayes' own.
+    """
     height = depths[:tip_count].max()
-    ages: Floats = height - depths
-    ages[np.flatnonzero(ages[:tip_count] <= rounding_allowance(height))] = 0
-    return ages
+    ages, lengths = height - depths, lengths.copy()
+    living = np.flatnonzero(ages[:tip_count] <= rounding_allowance(height))
+    lengths[living] += np.where(ages[living] < 1e-5, ages[living], 0)
+    ages[living] = 0
+    return ages, lengths
 
 
 def dated(tree: Tree) -> Tree:
-    """The lengths stay as they are, and so may differ from the ages by their rounding."""
-    return with_ages(tree, ages_from_depths(tree.depths(), tree.tip_count), tree.lengths)
+    return with_ages(tree, *ages_and_lengths(tree.depths(), tree.lengths, tree.tip_count))
 
 
 def with_ages(tree: Tree, ages: Floats, lengths: Floats | None = None) -> Tree:

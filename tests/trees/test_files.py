@@ -73,6 +73,11 @@ def test_rounding_is_judged_relative_to_the_height(scale):
     assert (read(f"((A:{a},B:{b}):{c},F:{d});")[0].ages[:3] > 0).tolist() == [True, False, False]
 
 
+def test_only_the_smallest_gaps_change_a_length():
+    [tree] = read("(A:100,B:99.999995,C:99.9999);")
+    assert (tree.ages.tolist(), tree.lengths.tolist()) == ([0, 0, 0, 100], [99.9999, 100, 100, 0])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
