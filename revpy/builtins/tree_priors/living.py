@@ -13,7 +13,7 @@ from revpy.errors import RevError
 from revpy.kernels.operands import Scratch, is_symbolic
 from revpy.kernels.steps import array_step, scalar_step
 from revpy.kernels.types import Rng
-from revpy.phylo.birth_death import nodes, splits
+from revpy.phylo.birth_death import missing, nodes
 from revpy.phylo.birth_death.draws import living_tree
 from revpy.phylo.birth_death.process import Process
 from revpy.phylo.clade import Clade
@@ -73,24 +73,24 @@ class Living(BirthDeath):
 
     def other_terms(self, tree: Tree, counts: Any, process: Process, given: Arguments) -> Iterator[Any]:
         start, clades, is_diversified = given["rootAge"], _incomplete(given), given["samplingStrategy"] != "uniform"
-        table = splits.profile(process, start) if is_diversified or given["condition"] == "nTaxa" else None
+        table = missing.growth(process, start) if clades or is_diversified or given["condition"] == "nTaxa" else None
         if given["condition"] == "nTaxa":
-            yield scalar_step(splits.given_tip_count, table, tree.tip_count + sum(clade.missing for clade in clades))
+            count = tree.tip_count + sum(clade.missing for clade in clades)
+            yield scalar_step(missing.given_tip_count, table, process.event_sampling, count)
         if is_diversified:
             youngest = scalar_step(nodes.youngest_split, counts, start)
-            yield scalar_step(splits.diversified, table, youngest, tree.tip_count, given["rho"])
+            yield scalar_step(missing.diversified, table, youngest, tree.tip_count, given["rho"])
         if clades:
             inside = np.zeros((len(clades), tree.tip_count), np.int64)
             for row, clade in zip(inside, clades):
                 row[clade.tips_in(tree)] = 1
             below = Scratch(tree.node_count, dtype="int64")
             ages = array_step((len(clades),), nodes.crown_ages, tree.parents, tree.postorder, tree.ages, inside, below)
-            complete = table if is_diversified else splits.profile(process._replace(event_sampling=np.ones(1)), start)
-            yield scalar_step(splits.missing_from_clades, complete, ages, [clade.missing for clade in clades])
+            yield scalar_step(missing.from_clades, table, ages, [clade.missing for clade in clades])
 
     def exact_draw(self, rng: Rng, given: Arguments) -> Tree | None:
         count, age = len(given["taxa"]), given["rootAge"]
-        species = count if given["samplingStrategy"] == "uniform" else splits.species_count(count, given["rho"])
+        species = count if given["samplingStrategy"] == "uniform" else missing.species_count(count, given["rho"])
         return living_tree(rng, self.process(given), given["taxa"], age, True, species - count)
 
 

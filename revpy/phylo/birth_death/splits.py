@@ -1,18 +1,16 @@
-"""The ages of the splits in a tree of living tips.
+"""Where a tree's splits fall in time.
 
-Given their number, they are independent, with density in proportion to lambda(t) D(t), where D(t) is the density
-of a branch from age t to the present. Its integral u(t) gives the chance of a number of tips, and of missing species.
+Given the lineages, they have a density in proportion to lambda(t) D(t), where D(t) is the density of a branch from
+age t to the present. Its integral from the present is u(t).
 """
 
 import math
 from typing import Any
 
-import numpy as np
-
 from revpy.kernels.maths import log, log_add
 from revpy.kernels.operands import size_of
 from revpy.kernels.steps import array_step
-from revpy.kernels.types import Matrix, Vector
+from revpy.kernels.types import Matrix
 from revpy.phylo.birth_death.process import Process, cross, decayed_span, events_at, flow, in_interval, modes
 
 # Columns of a profile. It has a row for the younger end of each interval, and a last one for the start of the
@@ -31,8 +29,7 @@ def log_gain(table: Matrix, k: int, span: float) -> float:
 
 def _fill_profile(out: Matrix, process: Process, start: float) -> None:
     log_s, log_e, log_u, age = -math.inf, 0.0, -math.inf, 0.0
-    log_d = log(process.event_sampling[0]) if process.event_sampling[0] > 0 else 0.0
-    last = process.times.size
+    log_d, last = 0.0, process.times.size
     for k in range(last + 1):
         sampled, burst, extinction = events_at(process, k)
         if age < start and sampled + burst + extinction > 0:
@@ -52,37 +49,5 @@ def _fill_profile(out: Matrix, process: Process, start: float) -> None:
 
 
 def profile(process: Process, start: Any) -> Any:
-    """The table that the other functions read. It leaves out the splits that bursts make."""
+    """The table of these. It leaves out the splits that bursts make."""
     return array_step((size_of(process.times) + 2, 7), _fill_profile, process, start)
-
-
-def log_u_at(table: Matrix, age: float) -> float:
-    k = 0
-    while k + 2 < table.shape[0] and table[k + 1, AGE] < age:
-        k += 1
-    return log_add(table[k, LOG_U], log_gain(table, k, age - table[k, AGE]))
-
-
-def given_tip_count(table: Matrix, count: int) -> float:
-    """Minus the log probability that the root's two lineages both leave tips, and so many in all."""
-    return float(-log(count - 1) - 2 * table[-1, LOG_D] - ((count - 2) * table[-1, LOG_U] if count > 2 else 0.0))
-
-
-def species_count(tip_count: int, fraction: float) -> float:
-    """The number of species of which the tips are this fraction."""
-    return float(np.floor(tip_count / fraction + 0.5)) if 0 < fraction <= 1 else math.inf
-
-
-def diversified(table: Matrix, youngest_split: float, tip_count: int, fraction: float) -> float:
-    """The log probability that every missing species split off after the youngest split of the tree."""
-    missing = species_count(tip_count, fraction) - tip_count
-    if missing == math.inf:
-        return -math.inf
-    return float(missing * (log_u_at(table, youngest_split) - table[-1, LOG_U])) if missing else 0.0
-
-
-def missing_from_clades(table: Matrix, crown_ages: Vector, missing: Vector) -> float:
-    total = 0.0
-    for clade in range(missing.size):
-        total += missing[clade] * log_u_at(table, crown_ages[clade])
-    return total
