@@ -27,7 +27,7 @@ def _check_names(interpreter: Interpreter, source: Source) -> None:
     """In the part that could not be run, a misspelt function would show only after the whole analysis."""
     parts = list(syntax.walk(parse(source)))
     known = {*interpreter.function_names(), *(p.name for p in parts if isinstance(p, syntax.FunctionDefinition))}
-    methods = {name for table in interpreter.methods.by_type.values() for name in table}
+    methods = set(interpreter.library.method_names())
     for part in parts:
         if isinstance(part, syntax.Call | syntax.MethodCall):
             kind, names = ("function", known) if isinstance(part, syntax.Call) else ("method", methods)

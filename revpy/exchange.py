@@ -27,13 +27,13 @@ class RevObject:
         if name.startswith("_"):
             raise AttributeError(name)
         try:
-            overloads = self._interpreter.methods.find(self._node, name, _CALLER)
+            overloads = self._interpreter.library.method(self._node, name, _CALLER)
         except RevError as error:
             raise AttributeError(error.message) from None
         return lambda *given, **labelled: call(self._interpreter, overloads, (self, *given), labelled)
 
     def __dir__(self) -> Iterable[str]:
-        return self._interpreter.methods.names(self._node.type)
+        return self._interpreter.library.method_names(self._node.type)
 
     def __repr__(self) -> str:
         return shown(self._node.value, options=self._interpreter.options)

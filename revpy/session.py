@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from revpy.builtins import load_library
+from revpy.builtins import indexed_library
 from revpy.builtins.help.entries import Entry
 from revpy.errors import RevError, Source
 from revpy.exchange import call, to_python, to_rev
@@ -19,7 +19,7 @@ class Session:
     """`session[name]` reads and writes variables; vectors and matrices of numbers are NumPy arrays."""
 
     def __init__(self, seed: int | None = None, arguments: Sequence[str] = ()) -> None:
-        self.interpreter = Interpreter(load_library(), seed)
+        self.interpreter = Interpreter(indexed_library(), seed)
         self["args"] = _typed(arguments)
         self.interpreter.workspace["args"].frozen = True
 

@@ -1,6 +1,8 @@
 """Rev's types, and the conversions between them."""
 
+import importlib
 import math
+import sys
 from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from typing import Any
@@ -27,12 +29,14 @@ class Type:
 
 ANY = Type("Any", None)
 _named = {"Any": ANY}
+TYPE_MODULES: dict[str, str] = {}  # where each is declared; that module is imported when the type is first named
 _by_class: dict[type, Callable[[Any], Type]] = {}
 
 
 def declare_type(name: str, parent: Type = ANY, label: str = "", abstract: bool = False) -> Type:
     _named[name] = Type(name, parent, label)
     _named[name].abstract = abstract
+    TYPE_MODULES[name] = sys._getframe(1).f_globals["__name__"]
     return _named[name]
 
 
@@ -62,11 +66,13 @@ def type_named(name: str) -> Type | None:
     if name.startswith("Distribution__"):
         value = type_named(name.removeprefix("Distribution__"))
         return value and distribution_of(value)
+    if name not in _named and name in TYPE_MODULES:
+        importlib.import_module(TYPE_MODULES[name])
     return ANY if name == "RevObject" else _named.get(name)
 
 
 def type_names() -> Iterable[str]:
-    return _named
+    return [ANY.name, *TYPE_MODULES]
 
 
 VOID = declare_type("NULL")
@@ -148,7 +154,11 @@ def type_of(value: Any) -> Type:
     """The type that a value has as a literal."""
     if isinstance(value, list):
         return vector_of(join_all({type_of(item) for item in value}))
-    return next((_by_class[kind](value) for kind in type(value).__mro__ if kind in _by_class), ANY)
+    for kind in type(value).__mro__:
+        if kind in _by_class:
+            return _by_class[kind](value)
+    unseen = [name for name in TYPE_MODULES if name not in _named]
+    return type_of(value) if unseen and all(map(type_named, unseen)) else ANY
 
 
 declare_class(type(None), VOID)

@@ -118,13 +118,13 @@ class ExpressionCompiler:
         return run
 
     def _method_call(self, call: syntax.MethodCall) -> Evaluate:
-        methods, closures = self.interpreter.methods, self._arguments(call.arguments[1:])
-        changes_receiver = methods.may_change_receiver(call.name)
+        library, closures = self.interpreter.library, self._arguments(call.arguments[1:])
+        changes_receiver = library.may_change_receiver(call.name)
         receiver = self.reference(call.arguments[0]) if changes_receiver else self.compile(call.arguments[0])
 
         def run(scope: Scope) -> Node:
             node = receiver(scope)
-            overloads: Overloads = methods.find(node, call.name, call.position)
+            overloads: Overloads = library.method(node, call.name, call.position)
             nodes = [node, *(argument(scope) for argument in closures(overloads.live))]
             return self.apply(overloads.site(call.labels), nodes, scope, call.position)
 

@@ -50,7 +50,7 @@ class UserFunction(Function):
             target = None
             if isinstance(part, syntax.Assignment | syntax.Increment):
                 target = syntax.root_variable(part.target)
-            elif isinstance(part, syntax.MethodCall) and self.interpreter.methods.may_change_receiver(part.name):
+            elif isinstance(part, syntax.MethodCall) and self.interpreter.library.may_change_receiver(part.name):
                 target = syntax.root_variable(part.arguments[0])
             if target:
                 yield target.name

@@ -30,7 +30,7 @@ class Quit(BaseException):
 
 class Interpreter:
     def __init__(self, library: Library, seed: int | None = None) -> None:
-        self.library, self.methods = library, library.methods
+        self.library = library
         self.workspace = Scope.new_workspace(dict(library.constants), self)
         self.functions: dict[str, Overloads] = {}
         self.options = Options()
@@ -112,12 +112,12 @@ class Interpreter:
         return overloads
 
     def function_names(self) -> Iterable[str]:
-        return {*self.functions, *self.library.functions, *self._standard_library}
+        return {*self.functions, *self.library.function_names(), *self._standard_library}
 
     def find_function(self, name: str) -> Overloads | None:
         if name not in self.functions:
-            if name in self.library.functions:
-                self.functions[name] = Overloads(name, self.library.functions[name])
+            if builtins := self.library.named(name):
+                self.functions[name] = Overloads(name, builtins)
             elif path := self._standard_library.pop(name, None):
                 self.run(Source(f"stdlib/{path.name}", path.read_text(encoding="utf-8")))
         return self.functions.get(name)

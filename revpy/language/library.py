@@ -1,8 +1,10 @@
-"""The tables of builtins that an interpreter starts with."""
+"""The tables of builtins. Given an index of where they are declared, a module is imported when it is first needed."""
 
+import importlib
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from revpy.errors import Position, RevError, did_you_mean
 from revpy.graph.nodes import Collection, Node, Stochastic
@@ -10,72 +12,87 @@ from revpy.graph.types import Type
 from revpy.language.callables import Builtin, Overloads
 from revpy.language.signature import declared_names
 
+FUNCTIONS = ""  # the owner of what is not a method
 
-class Methods:
-    def __init__(self) -> None:
-        self.by_type: dict[str, dict[str, list[Builtin]]] = defaultdict(dict)
-        self._changing: set[str] = set()
-        self._found: dict[tuple[Type, str], Overloads] = {}
 
-    def add(self, type_name: str, name: str, builtin: Builtin) -> None:
-        self.by_type[type_name].setdefault(name, []).append(builtin)
-        if builtin.mutates:
-            self._changing.add(name)
-
-    def may_change_receiver(self, name: str) -> bool:
-        return name in self._changing
-
-    def _tables(self, type_: Type | None) -> Iterator[dict[str, list[Builtin]]]:
-        while type_:
-            yield self.by_type.get(type_.name, {})
-            if type_.element:
-                yield self.by_type.get("Any[]", {})
-            type_ = type_.parent
-
-    def names(self, type_: Type) -> list[str]:
-        return sorted({name for table in self._tables(type_) for name in table})
-
-    def available(self, type_: Type, receiver: Node | None) -> list[Builtin]:
-        """Those of a type, without the methods of stochastic variables if the receiver is known not to be one."""
-        found = dict.fromkeys(b for table in self._tables(type_) for builtins in table.values() for b in builtins)
-        is_plain = receiver is not None and not isinstance(receiver, Stochastic)
-        return [b for b in found if not (is_plain and b.signature.parameters[0].marker == "stochastic")]
-
-    def find(self, receiver: Node, name: str, position: Position) -> Overloads:
-        type_ = receiver.type
-        if (type_, name) not in self._found:
-            builtins = [builtin for table in self._tables(type_) for builtin in table.get(name, [])]
-            if not builtins:
-                raise RevError(self._explain(receiver, name), position)
-            self._found[type_, name] = Overloads(name, list(dict.fromkeys(builtins)))
-        return self._found[type_, name]
-
-    def _explain(self, receiver: Node, name: str) -> str:
-        type_, variable = receiver.type, receiver.name or "x"
-        message = f"{receiver.describe() if receiver.name else 'this'} is a {type_}, which has no method '{name}'"
-        if type_.element and name in self.names(type_.element):
-            items = receiver.elements if isinstance(receiver, Collection) else receiver.value
-            what = "a vector of one element" if isinstance(items, list) and len(items) == 1 else "a vector"
-            return f"{message}; it is {what}, so choose an element first: {variable}[1].{name}()"
-        return message + did_you_mean(name, self.names(type_))
+class Index(NamedTuple):
+    modules: dict[str, dict[str, list[str]]]  # by the receiver's type, then by name
+    changing: list[str]  # the methods that change their receiver
 
 
 class Library:
     def __init__(self) -> None:
-        self.functions: dict[str, list[Builtin]] = {}
-        self.methods = Methods()
+        self.index = Index({FUNCTIONS: {}}, [])
         self.constants: dict[str, Node] = {}
-        self.builtins: list[Builtin] = []
+        self.builtins: list[Builtin] = []  # those imported so far
+        self._declared: dict[tuple[str, str], list[Builtin]] = defaultdict(list)
+        self._methods: dict[tuple[Type, str], Overloads] = {}
 
     def add(self, builtin: Builtin) -> None:
         receivers, names = declared_names(builtin.declaration)
         self.builtins.append(builtin)
         builtin.module = _declaring_module()
         for name in names:
-            for receiver in receivers:
-                self.methods.add(receiver, name, builtin)
-            if not receivers:
-                self.functions.setdefault(name, []).append(builtin)
+            if builtin.mutates and name not in self.index.changing:
+                self.index.changing.append(name)
+            for owner in receivers or [FUNCTIONS]:
+                self._declared[owner, name].append(builtin)
+                if builtin.module not in (modules := self.index.modules.setdefault(owner, {}).setdefault(name, [])):
+                    modules.append(builtin.module)
+
+    def named(self, name: str, owner: str = FUNCTIONS) -> list[Builtin]:
+        """In an order that does not depend on what was imported first, since it breaks ties between overloads."""
+        modules = self.index.modules.get(owner, {}).get(name, [])
+        for module in modules:
+            importlib.import_module(module)
+        return sorted(self._declared.get((owner, name), []), key=lambda builtin: modules.index(builtin.module))
+
+    def function_names(self) -> list[str]:
+        return list(self.index.modules[FUNCTIONS])
+
+    def may_change_receiver(self, name: str) -> bool:
+        return name in self.index.changing
+
+    def _owners(self, type_: Type | None) -> Iterator[str]:
+        """The types whose methods this one has; for None, all types."""
+        if type_ is None:
+            yield from filter(None, self.index.modules)
+        while type_:
+            yield type_.name
+            if type_.element:
+                yield "Any[]"
+            type_ = type_.parent
+
+    def method_names(self, type_: Type | None = None) -> list[str]:
+        return sorted({name for owner in self._owners(type_) for name in self.index.modules.get(owner, {})})
+
+    def methods_named(self, name: str, type_: Type | None = None) -> list[Builtin]:
+        return list(
+            dict.fromkeys(builtin for owner in list(self._owners(type_)) for builtin in self.named(name, owner))
+        )
+
+    def available(self, type_: Type, receiver: Node | None) -> list[Builtin]:
+        """A type's methods, without those of stochastic variables if the receiver is known not to be one."""
+        found = dict.fromkeys(b for name in self.method_names(type_) for b in self.methods_named(name, type_))
+        is_plain = receiver is not None and not isinstance(receiver, Stochastic)
+        return [b for b in found if not (is_plain and b.signature.parameters[0].marker == "stochastic")]
+
+    def method(self, receiver: Node, name: str, position: Position) -> Overloads:
+        type_ = receiver.type
+        if (type_, name) not in self._methods:
+            if not (builtins := self.methods_named(name, type_)):
+                raise RevError(self._explain(receiver, name), position)
+            self._methods[type_, name] = Overloads(name, builtins)
+        return self._methods[type_, name]
+
+    def _explain(self, receiver: Node, name: str) -> str:
+        type_, variable = receiver.type, receiver.name or "x"
+        message = f"{receiver.describe() if receiver.name else 'this'} is a {type_}, which has no method '{name}'"
+        if type_.element and name in self.method_names(type_.element):
+            items = receiver.elements if isinstance(receiver, Collection) else receiver.value
+            what = "a vector of one element" if isinstance(items, list) and len(items) == 1 else "a vector"
+            return f"{message}; it is {what}, so choose an element first: {variable}[1].{name}()"
+        return message + did_you_mean(name, self.method_names(type_))
 
 
 def _declaring_module() -> str:

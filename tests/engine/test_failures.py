@@ -46,7 +46,7 @@ def sample(step, check=False):
     session.run(
         'y ~ dnNormal(f(x), 1); y.clamp(0); mcmc(model(x), [mnModel(filename="t.log")], [mvSlide(x, 3)]).run(3000)'
     )
-    assert "f" not in LIBRARY.functions
+    assert "f" not in LIBRARY.function_names()
     return read_trace("t.log")["x"]
 
 

@@ -77,7 +77,7 @@ def test_user_functions_are_compiled_unless_they_branch_on_a_random_value(body, 
         """,
         check=True,
     )
-    assert bool(session["a"].lowering.callbacks) == in_python
+    assert bool(session["a"].sampler.lowering.callbacks) == in_python
     assert_normal(read_trace("t.log")["mu"], 1, 0.5)
 
 

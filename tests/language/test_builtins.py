@@ -21,7 +21,11 @@ NUMERIC = {
     "ifelse(x < 0.3 || !(x <= 0.7) && x != 2, u, 2 * u)": lambda x, u: u if x < 0.3 or x > 0.7 else 2 * u,
     "(1 - u) / u + u ^ x * x - exp(u)": lambda x, u: (1 - u) / u + u**x * x - np.exp(u),
     "[sum(u), mean(u), min(u), max(u), median(u)]": lambda x, u: [f(u) for f in (sum, np.mean, min, max, np.median)],
-    "[var(u), stdev(u), quantile(u, x)]": lambda x, u: [u.var(ddof=1), u.std(ddof=1), np.quantile(u, x)],
+    "[var(u), stdev(u), quantile(u, x)]": lambda x, u: [
+        u.var(ddof=1),
+        u.std(ddof=1),
+        np.quantile(u, x, method="nearest"),
+    ],
     "simplex(u) + normalize(u, 2)": lambda x, u: u / u.sum() + 2 * u / u.mean(),
     "append(sort(u), reverse(u))": lambda x, u: [*sorted(u), *u[::-1]],
     "vectorFlatten([rep(x, 2), u])": lambda x, u: [x, x, *u],
@@ -48,7 +52,7 @@ def test_compiled(expression):
         analysis.run(30)
         """
     )
-    assert not session["analysis"].lowering.callbacks
+    assert not session["analysis"].sampler.lowering.callbacks
     for row in np.array(list(read_trace("t.log").values())).T:
         assert row[8:] == pytest.approx(np.atleast_1d(NUMERIC[expression](row[7], row[4:7])), rel=1e-11)
 

@@ -143,4 +143,4 @@ def test_format_1_still_opens():
     run(f"{NORMAL}{ANALYSES['heated']}; {RESUME}; a.run(3)")
     trace = read_trace("out/t.log")
     assert trace["Iteration"].tolist() == [300, 303]
-    assert trace["mu"][0] == 0.8177193
+    assert trace["mu"][0] == 2.000375

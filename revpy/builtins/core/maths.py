@@ -70,6 +70,13 @@ def logarithm(x: float, base: float) -> float:
     return math.log10(x) if base == 10 and x > 0 else maths.divide(maths.log(x), maths.log(base))
 
 
+@kernel("log(x: RealPos[], base: RealPos) -> Real[]", shape=lambda x, _: shape_of(x))
+def logarithms(out: Vector, x: Vector, base: float) -> None:
+    """The logarithm of each element."""
+    for i in range(out.size):
+        out[i] = logarithm(x[i], base)
+
+
 @unary("sqrt", "RealPos", "RealPos")
 def square_root(x: float) -> float:
     """The square root."""

@@ -77,18 +77,15 @@ def standard_deviation(x: Vector) -> float:
 
 @summary("quantile(x: Real[], k: Probability) -> Real", _average_type)
 def quantile(x: Vector, k: float) -> float:
-    """The value below which a fraction k of the elements lie, interpolated as R does by default."""
-    ordered, place = np.sort(x), k * (x.size - 1)
-    below = min(max(int(place), 0), x.size - 1)
-    if place <= below or below == x.size - 1:
-        return float(ordered[below])
-    return float(ordered[below] + (place - below) * (ordered[below + 1] - ordered[below]))
+    """The element that lies nearest to the fraction k of the way through the sorted vector."""
+    return float(np.sort(x)[min(max(int(k * (x.size - 1) + 0.5), 0), x.size - 1)])
 
 
 @summary("median(x: Real[]) -> Real", _average_type)
 def median(x: Vector) -> float:
     """The middle element, or the mean of the middle two."""
-    return quantile(x, 0.5)
+    ordered = np.sort(x)
+    return float(ordered[x.size // 2] if x.size % 2 else (ordered[x.size // 2 - 1] + ordered[x.size // 2]) / 2)
 
 
 @kernel("fnNumUniqueInVector(vector: Real[]) -> Natural")

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections import defaultdict
 
+from revpy.builtins import load_library
 from revpy.builtins.help.entries import Entry
 from revpy.language.functions import UserFunction
 from revpy.language.interpreter import Interpreter
@@ -14,7 +15,7 @@ _NOTICE = "<!-- Written by scripts/write_reference.py from the declarations. -->
 def all_entries(interpreter: Interpreter) -> dict[str, list[Entry]]:
     """By the module that declares them; the functions written in Rev are under "stdlib"."""
     found = defaultdict(list)
-    for builtin in interpreter.library.builtins:
+    for builtin in load_library().builtins:
         found[builtin.module].append(Entry.of(builtin))
     for name in sorted(interpreter.function_names()):
         overloads = interpreter.find_function(name)

@@ -24,15 +24,14 @@ q()                  leave"""
 
 
 def method_entries(interpreter: Interpreter, type_: Type, node: Node | None = None) -> list[Entry]:
-    return [Entry.of(builtin) for builtin in interpreter.methods.available(type_, node)]
+    return [Entry.of(builtin) for builtin in interpreter.library.available(type_, node)]
 
 
 def _entries(interpreter: Interpreter, topic: str) -> list[Entry]:
     owner, _, name = topic.rpartition(".")
     if not owner:
         overloads = interpreter.find_function(name)
-        methods = [b for table in interpreter.methods.by_type.values() for b in table.get(name, [])]
-        return [Entry.of(function) for function in (overloads.functions if overloads else dict.fromkeys(methods))]
+        return [Entry.of(f) for f in (overloads.functions if overloads else interpreter.library.methods_named(name))]
     node = interpreter.workspace.get(owner)
     type_ = node.type if node else type_named(owner)
     if type_ is None:

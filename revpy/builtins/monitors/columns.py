@@ -59,8 +59,14 @@ def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> I
             yield from _expand(f"{name}[{index}]", item, type_.element, digits, whole)
     else:
         slots, value = sampler(operand, type_)
-        text = lru_cache(maxsize=1)(lambda cells: printed(value(np.frombuffer(cells)), digits))
+        text = lru_cache(maxsize=1)(lambda cells: _cell(value(np.frombuffer(cells)), digits))
         yield Columns([name], slots, text=lambda cells: text(cells.tobytes()))
+
+
+def _cell(value: Any, digits: int) -> str:
+    if isinstance(value, list | np.ndarray):
+        return f"[{','.join(_cell(item, _VECTOR_DIGITS if digits == 7 else digits) for item in value)}]"
+    return printed(value, digits)
 
 
 def sampler(operand: Any, type_: Type) -> tuple[list[Slot], Callable[[Vector], Any]]:
