@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -129,7 +129,7 @@ class Surface:
                 slopes[axis] = sum(sides) / max(len(sides), 1) / _DIFFERENCE
             return start - here, -slopes
 
-        options = {"ftol": 1e-13, "gtol": 1e-7, "maxiter": 500, "maxcor": 30}
+        options: Any = {"ftol": 1e-13, "gtol": 1e-7, "maxiter": 500, "maxcor": 30}
         minimize(depth_and_slopes, np.zeros(origin.size), jac=True, method="L-BFGS-B", options=options)
         self(self.point)
 

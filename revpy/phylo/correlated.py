@@ -7,6 +7,7 @@ traits independent, and `gaussian.prune` does the rest. Other gaps need a matrix
 import math
 from typing import NamedTuple
 
+from revpy.kernels.lanes import WIDTH, load, store
 from revpy.kernels.linear import cholesky, solve_lower, solve_transposed
 from revpy.kernels.maths import LN_2PI, log, sqrt
 from revpy.kernels.operands import Scratch
@@ -27,17 +28,19 @@ def log_determinant(factor: Matrix) -> float:
 def whiten(out: Matrix, factor: Matrix, values: Matrix) -> None:
     """Solve factor @ out = values, for the leading rows and columns of a lower triangular factor."""
     rows, columns = out.shape
+    in_lanes = columns - columns % WIDTH
     for i in range(rows):
-        row = out[i]
-        for column in range(columns):
-            row[column] = values[i, column]
-        for j in range(i):
-            weight, solved = factor[i, j], out[j]
-            for column in range(columns):
-                row[column] -= weight * solved[column]
         scale = 1 / factor[i, i]
-        for column in range(columns):
-            row[column] *= scale
+        for column in range(0, in_lanes, WIDTH):
+            block = load(values, i, column)
+            for j in range(i):
+                block = block - factor[i, j] * load(out, j, column)
+            store(out, i, column, scale * block)
+        for column in range(in_lanes, columns):
+            rest = values[i, column]
+            for j in range(i):
+                rest -= factor[i, j] * out[j, column]
+            out[i, column] = scale * rest
 
 
 class Messages(NamedTuple):

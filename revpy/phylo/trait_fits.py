@@ -45,7 +45,8 @@ class Reconstruction:
         """Nodes x (lower, upper)."""
         # The customary 1.96, so that the numbers are those of phytools.
         deviations = 1.96 if level == 0.95 else NormalDist().inv_cdf(0.5 + level / 2)
-        return self.estimates[:, None] + np.outer(np.sqrt(self.variances), [-deviations, deviations])
+        reach = deviations * np.sqrt(self.variances)
+        return np.column_stack([self.estimates - reach, self.estimates + reach])
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +121,9 @@ class Evidence:
         for tip in np.flatnonzero(observed):
             name = self.tree.names[tip - extra] if tip >= extra else f"node {merges.parents[tip] - extra + 1}"
             together[tops[tip]].append(name)
+        names = next(names for names in together.values() if len(names) > 1)
         raise RevError(
-            f"{listing(max(together.values(), key=len))} are at distance 0 from each other, so their values have no "
+            f"{listing(names)} are at distance 0 from each other, so their values have no "
             "density; keep one of them, or give their branches a length"
         )
 
@@ -145,7 +147,7 @@ def _check(tree: Tree, tips: Vector, known: Mapping[int, float]) -> None:
 
 
 def observed_by_node(tree: Tree, tips: Vector, known: Mapping[int, float]) -> Vector:
-    return np.r_[tips, [known.get(node, math.nan) for node in range(tree.tip_count, tree.node_count)]]
+    return np.append(tips, [known.get(node, math.nan) for node in range(tree.tip_count, tree.node_count)])
 
 
 class _Profile(NamedTuple):
@@ -154,12 +156,12 @@ class _Profile(NamedTuple):
     root: float
     root_variance: float
     squares: float
-    count: int  # of the values that have a density
+    size: int  # how many values have a density
     log_determinant: float
 
     @property
     def log_likelihood(self) -> float:
-        return -0.5 * (self.count * (LN_2PI + math.log(self.squares / self.count) + 1) + self.log_determinant)
+        return -0.5 * (self.size * (LN_2PI + math.log(self.squares / self.size) + 1) + self.log_determinant)
 
 
 def _profile(evidence: Evidence, variances: Vector, pulls: Vector | float = 0.0) -> _Profile:
@@ -174,7 +176,7 @@ def _profile(evidence: Evidence, variances: Vector, pulls: Vector | float = 0.0)
         root, root_variance = top[0] / top[1], 0.0
     else:
         rows, spreads = np.vstack([rows, top / math.sqrt(top_variance)]), np.append(spreads, top_variance)
-        root_variance = 1 / (rows[:, 1] @ rows[:, 1])
+        root_variance = 1 / float(rows[:, 1] @ rows[:, 1])
         root = rows[:, 0] @ rows[:, 1] * root_variance
     squares = np.square(rows[:, 0] - root * rows[:, 1]).sum()
     return _Profile(float(root), float(root_variance), float(squares), len(rows), float(np.log(spreads).sum()))
@@ -247,7 +249,7 @@ def anc_ml(tree: Tree, tips: Vector, model: str = "BM", known: Mapping[int, floa
         name = "alpha" if model == "OU" else "decay"
         best, notes = _search(lambda x: _profile(evidence, *shape(x)).log_likelihood, grid, name)
     profile = _profile(evidence, *shape(best))
-    sig2, df = profile.squares / profile.count, 1 + (profile.root_variance > 0) + (model != "BM")
+    sig2, df = profile.squares / profile.size, 1 + (profile.root_variance > 0) + (model != "BM")
     estimates, variances = _states(evidence, profile, sig2, observed)
     alpha, decay = best * (model == "OU"), best * (model == "EB")
     return TraitFit(tree, observed, estimates, variances, sig2, model, alpha, decay, profile.log_likelihood, df, notes)

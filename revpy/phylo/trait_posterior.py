@@ -45,17 +45,25 @@ class TraitPosterior(Reconstruction):
 
 @heavy
 def _quantiles(out: Vector, p: float, weights: Vector, means: Matrix, variances: Matrix) -> None:
+    """By Newton's method, with bisection whenever that would leave the bracket."""
     for node in range(out.size):
-        low, high = math.inf, -math.inf
+        low, high, x = math.inf, -math.inf, 0.0
         for k in range(weights.size):
             reach = 9 * math.sqrt(variances[node, k])
             low, high = min(low, means[node, k] - reach), max(high, means[node, k] + reach)
-        for _ in range(48 if high > low else 0):
-            middle, below = (low + high) / 2, 0.0
+            x += weights[k] * means[node, k]
+        for _ in range(100 if variances[node, 0] > 0 else 0):
+            excess, slope = -p, 0.0
             for k in range(weights.size):
-                below += weights[k] * 0.5 * math.erfc((means[node, k] - middle) / math.sqrt(2 * variances[node, k]))
-            low, high = (middle, high) if below < p else (low, middle)
-        out[node] = low
+                scale = 1 / math.sqrt(2 * variances[node, k])
+                z = (means[node, k] - x) * scale
+                excess += weights[k] * 0.5 * math.erfc(z)
+                slope += weights[k] * math.exp(-z * z) * scale / math.sqrt(math.pi)
+            low, high = (x, high) if excess < 0 else (low, x)
+            if abs(excess) < 1e-11 or not low < (low + high) / 2 < high:
+                break
+            x = x - excess / slope if low < x - excess / slope < high else (low + high) / 2
+        out[node] = x
 
 
 def _grid(log_density: Callable[[float], float], low: float, high: float) -> tuple[Vector, Vector]:
@@ -72,7 +80,7 @@ def _grid(log_density: Callable[[float], float], low: float, high: float) -> tup
 def _draw(rng: Rng, grid: Vector, density: Vector, count: int) -> Vector:
     fine = np.linspace(grid[0], grid[-1], 64 * grid.size)
     cumulative = np.exp(np.interp(fine, grid, np.log(density + 1e-300))).cumsum()
-    return np.interp(rng.random(count) * cumulative[-1], cumulative, fine)
+    return np.asarray(np.interp(rng.random(count) * cumulative[-1], cumulative, fine))
 
 
 def anc_bayes(

@@ -1,11 +1,14 @@
 """The pruning densities and the simulations, against the dense Gaussian of the tips."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from rev import error, read_trace, run
 from scipy import stats
 from traits.dense import TREES, assert_normal, conditional, node_moments, read_tree
 
+from revpy.phylo.birth_death_trees import birth_death_tree
 from revpy.phylo.characters import ContinuousData
 
 DISTRIBUTIONS_TESTED = {
@@ -171,3 +174,34 @@ def test_taxa_that_the_tree_lacks_are_named(capsys):
     session, *_ = start(TREES["binary"], per_branch=False)
     session.run('tree.dropTip("E"); X ~ dnPhyloBrownianREML(tree); X.clamp(data)')
     assert "1 taxa in the data are not in the tree, and are ignored: E" in capsys.readouterr().err
+
+
+def test_matrices_with_titles_between_them():
+    block = "Begin data; Dimensions ntax=2 nchar=1; Format datatype=Continuous; Matrix\nA {}\nB 0\n;\nEnd;\n"
+    Path("d.nex").write_text(f"#NEXUS\n# one\n{block.format(1)}# Smith's\n{block.format(2)}")
+    matrices = run('data <- readContinuousCharacterData("d.nex")')["data"]
+    assert [data.cells[0, 0] for data in matrices] == [1, 2]
+
+
+@pytest.mark.parametrize("per_branch", [False, True])
+def test_more_traits_and_tips_than_a_vector_register_holds(per_branch):
+    rng = np.random.default_rng(1)
+    tree, values, matrix = birth_death_tree(rng, tips=19), rng.normal(size=(19, 11)), np.cov(rng.normal(size=(11, 30)))
+    run(
+        f"""
+        s ~ dnUniform(0.5, 2); X ~ dnPhyloMultivariateBrownianREML(tree, {"rep(1.0, 36)" if per_branch else 1}, s * m)
+        X.clamp(data); mcmc(model(X), [mnFile(s, filename="t.log")], [mvSlide(s)]).run(3)
+        """,
+        tree=tree,
+        data=ContinuousData.from_values(tree.names, values),
+        m=matrix,
+    )
+    trace, covariance = read_trace("t.log"), np.kron(node_moments(tree, 1)[1], matrix)
+    expected = [dense_density(values, np.zeros(values.size), s * covariance, True) for s in trace["s"]]
+    assert trace["Likelihood"] == pytest.approx(expected, rel=1e-5)
+
+
+def test_an_infinite_variance_is_not_taken_for_missing_data():
+    session, *_ = start(TREES["binary"], per_branch=False)
+    session.run("p <- dPhyloBrownianREML(data, tree, append([1e200], rep(1.0, 9)))")
+    assert not session["p"] > -np.inf

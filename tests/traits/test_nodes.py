@@ -34,12 +34,13 @@ MODELS = {
 @pytest.mark.parametrize("model", MODELS)
 def test_density_and_draws(model):
     tree = read_tree(TREES["binary"])
+    slide = "mvMatrixElementSlide" if "Multi" in model else "mvVectorSingleElementSlide"
     session = run(
         f"""
         s ~ dnUniform(0.5, 2); x ~ {model}
         for (i in 1:1500) {{ x.redraw(); draws[i] <- x }}
         setOption("outputPrecision", 15)
-        moves = [mvScale(s), {"mvMatrixElementSlide" if "Multi" in model else "mvVectorSingleElementSlide"}(x, weight=5)]
+        moves = [mvScale(s), {slide}(x, weight=5)]
         a = mcmc(model(x), [mnFile(s, x, filename="t.log", printgen=4)], moves); a.run(20)
         """,
         check=True,

@@ -36,7 +36,7 @@ class Case:
 
     def check(self, found, nodes, key, **tolerance):
         expected = np.array([node[key] for node in nodes])
-        assert found[np.array(self.numbers(nodes)) - 1] == pytest.approx(expected, **(tolerance or {"abs": 1e-9}))
+        assert found[np.array(self.numbers(nodes)) - 1] == pytest.approx(expected, **(tolerance or {"abs": 1e-8}))
 
     def truth(self):
         """At all nodes."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from revpy.builtins.distributions.trait_steps import tip_values
+from revpy.builtins.distributions.trait_steps import values_of
 from revpy.builtins.registry import declare, function, procedure
 from revpy.errors import RevError
 from revpy.formats.text import open_for_writing
@@ -36,7 +36,7 @@ def _tips(interpreter: Interpreter, tree: Tree, x: Trait) -> Vector:
         if len(x) not in (tree.tip_count, tree.node_count):
             raise RevError(f"'x' has {len(x)} values, but the tree has {tree.tip_count} tips")
         return np.array(x[: tree.tip_count], float)
-    values = tip_values(tree, x)
+    values = values_of(tree.names, x)
     if len(values) != 1:
         raise RevError(f"the data have {len(values)} characters; choose one with excludeAll() and includeCharacter()")
     for remark in unused_rows(tree.names, x.names):

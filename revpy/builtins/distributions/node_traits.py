@@ -48,7 +48,7 @@ def _pulled_density(x: Vector, constant: float, parents: Ints, branches: Branche
     for node in range(x.size - 1):
         start = x[parents[node]]
         squares += (x[node] - start - branches.pull[node] * (theta - start)) ** 2 / branches.variance[node]
-    return constant - 0.5 * squares
+    return constant - 0.5 * float(squares)
 
 
 def _standardised_changes(out: Matrix, x: Matrix, parents: Ints, lengths: Vector) -> None:

@@ -1,6 +1,7 @@
 """The steps that the distributions of continuous traits are put together from."""
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,11 @@ from revpy.phylo.matching import rows_for_tips
 from revpy.phylo.tree import Tree
 
 
-def tip_values(tree: Tree, data: ContinuousData) -> Matrix:
-    """Traits x tips, NaN where missing."""
-    values = data.included_values()[rows_for_tips(tree.names, data.names)].T
-    for trait, tip in np.argwhere(np.isinf(values)):
-        raise RevError(f"character {trait + 1} is infinite in {tree.names[tip]}; was the logarithm of 0 taken?")
+def values_of(names: Sequence[str], data: ContinuousData) -> Matrix:
+    """Traits x these taxa, NaN where missing."""
+    values = data.included_values()[rows_for_tips(names, data.names)].T
+    for trait, taxon in np.argwhere(np.isinf(values)):
+        raise RevError(f"character {trait + 1} is infinite in {names[taxon]}; was the logarithm of 0 taken?")
     return values
 
 
@@ -45,11 +46,8 @@ def of_traits(operand: Any, traits: list[int]) -> Any:
     return gather([entries[trait] if entries else operand for trait in traits])
 
 
-def independent_density(values: Matrix, of_group: Callable[[list[int], Matrix, Ints], Any]) -> Any:
-    total, *others = (of_group(*group) for group in by_missing_tips(values))
-    for term in others:
-        total = scalar_step(add, total, term)
-    return total
+def sum_of(terms: Iterable[Any]) -> Any:
+    return functools.reduce(functools.partial(scalar_step, add), terms)
 
 
 def pruned(tree: Tree, values: Any, observed: Ints, branches: Branches, root: Any) -> Any:
@@ -91,7 +89,7 @@ def brownian_density(
         density = pruned(tree, whiten(values), observed, Branches.scaled(tree, sd), start)
         return scalar_step(_unwhitened, density, log_det, count)
     # With one rate the tree is pruned once, and a triangular factor of the contrasts stands for them all.
-    squares = scalar_step(sum_of_squares, whiten(np.linalg.qr(contrasts, "r").T)) if count else 0.0
+    squares = scalar_step(sum_of_squares, whiten(np.transpose(np.linalg.qr(contrasts, mode="r")))) if count else 0.0
     return scalar_step(normal_density, sd, squares, log_det, count, len(values), np.log(spreads).sum())
 
 
@@ -111,7 +109,7 @@ def independent_nodes(
     tree: Tree, data: ContinuousData, noise: Any, site_sd: Any, branches: Branches, roots: Callable[[list[int]], Any]
 ) -> Any:
     merges, rows = Merges.of(tree), []
-    for trait, values in enumerate(tip_values(tree, data)):
+    for trait, values in enumerate(values_of(tree.names, data)):
         ((_, filled, observed),) = by_missing_tips(values[None])
         if roots([trait]) is None and not observed.any():
             raise RevError(f"character {trait + 1} is missing in every taxon, so it has no ancestral values")

@@ -10,14 +10,14 @@ from revpy.builtins.distributions.trait_steps import (
     brownian_density,
     by_missing_tips,
     check_symmetric,
-    independent_density,
     independent_nodes,
     nodes_given_tips,
     of_traits,
     pruned,
     rate_factor,
     root_of,
-    tip_values,
+    sum_of,
+    values_of,
 )
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
@@ -32,7 +32,7 @@ from revpy.phylo.matching import unused_rows
 from revpy.phylo.topology import Topology
 from revpy.phylo.tree import Tree
 
-_DEFAULT_SITES = 10
+DEFAULT_SITES = 10
 
 
 class TraitFamily(Family):
@@ -43,7 +43,7 @@ class TraitFamily(Family):
         raise NotImplementedError
 
     def state_of(self, value: ContinuousData, *parameters: Any) -> ContinuousData:
-        traits, expected = tip_values(parameters[0], value).shape[0], self.trait_count(*parameters)
+        traits, expected = values_of(parameters[0].names, value).shape[0], self.trait_count(*parameters)
         if expected not in (None, traits):
             raise RevError(f"the data have {traits} characters, but this {self.name} describes {expected}")
         if traits == 0:
@@ -66,7 +66,7 @@ def check_per_branch(family: Family, tree: Tree, **arguments: Any) -> None:
             raise RevError(f"'{label}' has {size_of(operand)} elements, but the tree has {tree.root} branches")
 
 
-def _site_count(sites: int | None = None, **per_site: Any) -> int | None:
+def site_count(sites: int | None = None, **per_site: Any) -> int | None:
     """The number of traits, if an argument has an element for each."""
     sizes = {label: size_of(operand) for label, operand in per_site.items() if shape_of(operand)}
     if len({*sizes.values(), sites} - {None}) > 1:
@@ -92,10 +92,10 @@ class Brownian(TraitFamily):
 
     def check(self, tree: Tree, branch_sd: Any, site_sd: Any, *rest: Any) -> None:
         check_per_branch(self, tree, branchRates=branch_sd)
-        _site_count(fixed(rest[0], "nSites"), siteRates=site_sd)
+        site_count(fixed(rest[0], "nSites"), siteRates=site_sd)
 
     def trait_count(self, *parameters: Any) -> int | None:
-        return _site_count(siteRates=parameters[2])
+        return site_count(siteRates=parameters[2])
 
     def log_density(self, state: ContinuousData, *parameters: Any) -> Any:
         tree, branch_sd, site_sd = parameters[:3]
@@ -109,7 +109,7 @@ class Brownian(TraitFamily):
             log_det = scalar_step(correlated.log_squared_product, scales)
             return brownian_density(tree, values, observed, branch_sd, whiten, log_det, self.roots(traits, *parameters))
 
-        return independent_density(tip_values(tree, state), group_density)
+        return sum_of(group_density(*group) for group in by_missing_tips(values_of(tree.names, state)))
 
     def roots(self, traits: list[int], *parameters: Any) -> Any:
         return None
@@ -121,7 +121,7 @@ class Brownian(TraitFamily):
 
     def draw(self, rng: Rng, *parameters: Any) -> ContinuousData:
         tree, branch_sd, site_sd, *root, sites = parameters
-        scales = np.broadcast_to(site_sd, self.trait_count(*parameters) or sites or _DEFAULT_SITES)
+        scales = np.broadcast_to(site_sd, self.trait_count(*parameters) or sites or DEFAULT_SITES)
         return _draw(rng, tree, Branches.scaled(tree, branch_sd), root[0] if root else 0.0, scales)
 
 
@@ -137,10 +137,10 @@ class RootedBrownian(Brownian):
 
     def check(self, tree: Tree, branch_sd: Any, site_sd: Any, *rest: Any) -> None:
         check_per_branch(self, tree, branchRates=branch_sd)
-        _site_count(fixed(rest[1], "nSites"), siteRates=site_sd, rootStates=rest[0])
+        site_count(fixed(rest[1], "nSites"), siteRates=site_sd, rootStates=rest[0])
 
     def trait_count(self, *parameters: Any) -> int | None:
-        return _site_count(siteRates=parameters[2], rootStates=parameters[3])
+        return site_count(siteRates=parameters[2], rootStates=parameters[3])
 
     def roots(self, traits: list[int], *parameters: Any) -> Any:
         return of_traits(parameters[3], traits)
@@ -166,7 +166,7 @@ class CorrelatedBrownian(TraitFamily):
 
     def log_density(self, state: ContinuousData, *parameters: Any) -> Any:
         tree, branch_sd, rates = parameters
-        values, factor = tip_values(tree, state), rate_factor(rates)
+        values, factor = values_of(tree.names, state), rate_factor(rates)
         (_, complete, observed), *others = by_missing_tips(values)
         if others:
             return scalar_step(correlated.prune_with_gaps, *self._with_gaps(values, factor, *parameters))
@@ -179,7 +179,7 @@ class CorrelatedBrownian(TraitFamily):
 
     def at_nodes(self, state: ContinuousData, noise: Any, *parameters: Any) -> Any:
         tree, branch_sd, rates = parameters
-        values, factor, shape = tip_values(tree, state), rate_factor(rates), shape_of(noise)
+        values, factor, shape = values_of(tree.names, state), rate_factor(rates), shape_of(noise)
         (_, complete, observed), *others = by_missing_tips(values)
         if others:
             work = noise, np.nanmean(values, axis=1), Scratch((tree.node_count + 1, len(values)))
@@ -217,10 +217,10 @@ class OrnsteinUhlenbeck(TraitFamily):
 
     def check(self, tree: Tree, alpha: Any, theta: Any, sigma: Any, root: Any, sites: int | None) -> None:
         check_per_branch(self, tree, alpha=alpha, theta=theta, sigma=sigma)
-        _site_count(fixed(sites, "nSites"), rootStates=root)
+        site_count(fixed(sites, "nSites"), rootStates=root)
 
     def trait_count(self, *parameters: Any) -> int | None:
-        return _site_count(rootStates=parameters[4])
+        return site_count(rootStates=parameters[4])
 
     def log_density(self, state: ContinuousData, *parameters: Any) -> Any:
         tree, root, branches = parameters[0], parameters[4], Branches.pulled(*parameters[:4])
@@ -228,7 +228,7 @@ class OrnsteinUhlenbeck(TraitFamily):
         def group_density(traits: list[int], values: Matrix, observed: Ints) -> Any:
             return pruned(tree, values, observed, branches, of_traits(root, traits))
 
-        return independent_density(tip_values(tree, state), group_density)
+        return sum_of(group_density(*group) for group in by_missing_tips(values_of(tree.names, state)))
 
     def at_nodes(self, state: ContinuousData, noise: Any, *parameters: Any) -> Any:
         tree, root, branches = parameters[0], parameters[4], Branches.pulled(*parameters[:4])
@@ -236,5 +236,5 @@ class OrnsteinUhlenbeck(TraitFamily):
 
     def draw(self, rng: Rng, *parameters: Any) -> ContinuousData:
         tree, root, sites = parameters[0], *parameters[4:]
-        scales = np.ones(self.trait_count(*parameters) or sites or _DEFAULT_SITES)
+        scales = np.ones(self.trait_count(*parameters) or sites or DEFAULT_SITES)
         return _draw(rng, tree, Branches.pulled(*parameters[:4]), root, scales)
