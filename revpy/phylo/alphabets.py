@@ -56,7 +56,7 @@ class Alphabet:
         labels = [self.states[state] for state in cell.states]
         if self.name == "Standard" and not self.has_letters:
             return ("+" if cell.polymorphic else "/").join(labels)
-        listed = " ".join(labels)
+        listed = ("" if self.name == "Standard" else " ").join(labels)  # ape reads no spaces in a row
         return cell.letter or (f"({listed})" if cell.polymorphic else f"{{{listed}}}")
 
     def states_of(self, code: int) -> tuple[int, ...]:

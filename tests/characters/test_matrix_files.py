@@ -85,7 +85,7 @@ def test_polymorphism_and_uncertainty_stay_apart():
         'DIMENSIONS NCHAR=4; FORMAT DATATYPE = STANDARD GAP = - MISSING = ? SYMBOLS = "  0 1 2";\n'
         "CHARSTATELABELS 1 'size (mm)' / small large, 2 tail;\nMATRIX\n'a''s b' (0 1){12}(0,2)(1-)\nc 012?\n;\nEND;"
     )
-    assert rows(data) == {"a's b": "(0 1){1 2}(0 2)?", "c": "012?"}
+    assert rows(data) == {"a's b": "(01){12}(02)?", "c": "012?"}
     assert [data.alphabet.is_polymorphic(code) for code in data.cells[0]] == [True, False, True, False]
 
 

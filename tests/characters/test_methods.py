@@ -139,6 +139,22 @@ def test_partitions_by_number_of_states():
     assert [part.included_characters.tolist() for part in parts] == [[1], [0], [2]]
 
 
+def test_a_partition_keeps_earlier_exclusions():
+    for call, kept in {"setCodonPartition(1)": [4], "setNumStatesPartition(2)": [3, 4]}.items():
+        data = matrix("1011", "0000", alphabet=standard("01"))
+        assert value("d.getIncludedCharacterIndices()", f"d.excludeCharacter(1); d.{call}", d=data) == kept
+
+
+def test_only_sites_without_any_state_count_as_missing():
+    assert rows(value("d", "d.excludeMissingSites()", d=matrix("A?-C", "??NC"))) == ["AC", "?C"]
+
+
+def test_names_serve_as_taxa():
+    data = matrix("A", "C")
+    assert value("d.names()[2].getName()", d=data) == "t2"
+    assert value("d.taxonIndex(d.names()[2])", d=data) == 2
+
+
 def test_making_cells_missing():
     assert rows(value("d", "d.applyMissingSitesMask(r)", d=matrix("ACGT"), r=matrix("A-?A"))) == ["A-?T"]
     script = "d.replaceRandomSitesByMissingData(0.3)"

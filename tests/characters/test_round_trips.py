@@ -98,12 +98,12 @@ def test_dendropy_reads_it(writer, schema, alphabet, matrix):
         data = random_data(rng, alphabet)
         if alphabet is PROTEIN:  # DendroPy has no J
             data = data.with_cells(np.where(data.cells == alphabet.symbols.index("J"), 0, data.cells))
-        names = through(f'{writer}("f", data)', 'readCharacterData("f").names()', data)
+        names = through(f'{writer}("f", data)', 'readCharacterData("f")', data).names
         with open("f", encoding="utf-8") as file:  # noqa: PTH123
             theirs = matrix.get(
                 file=file, schema=schema, **({"preserve_underscores": True} if schema == "nexus" else {})
             )
-        assert [taxon.label for taxon in theirs] == names
+        assert tuple(taxon.label for taxon in theirs) == names
         for cells, taxon in zip(data.cells, theirs):
             for code, cell in zip(cells, theirs[taxon], strict=True):
                 if states := data.alphabet.states_of(code):

@@ -134,7 +134,7 @@ def test_a_doubtful_taxon_is_refused(text, named):
 
 def test_a_first_row_is_a_header_unless_it_is_a_taxon():
     saved("ant\t3\nbee\t(1 2)\n")
-    assert value('readDelimitedCharacterData("t.txt", stateLabels=4).names()') == ["ant", "bee"]
+    assert value('readDelimitedCharacterData("t.txt", stateLabels=4)').names == ("ant", "bee")
     saved("ant,1,2,3\nbee,0,0,0\n")
     assert "set 'header'" in error('readDelimitedCharacterData("t.txt")')
     assert value('readDelimitedCharacterData("t.txt", header=FALSE).ntaxa()') == 2

@@ -48,22 +48,16 @@ def character_count(data: CharacterData) -> int:
     return len(data.included_characters)
 
 
-@function(f"{EITHER}.names() -> String[]")
-def names(data: CharacterData) -> list[str]:
-    """The names of the included taxa."""
-    return list(data.names)
-
-
-@function(f"{EITHER}.taxa() -> Taxon[]")
+@function(f"{EITHER}.taxa|names() -> Taxon[]")
 def taxa(data: CharacterData) -> list[Taxon]:
-    """The included taxa."""
+    """The included taxa, which print as their names."""
     return list(data.taxa)
 
 
-@function(f"{EITHER}.taxonIndex(name: String) -> Natural")
-def taxon_index(data: CharacterData, name: str) -> int:
+@function(f"{EITHER}.taxonIndex(name: String|Taxon) -> Natural")
+def taxon_index(data: CharacterData, name: str | Taxon) -> int:
     """The number of a taxon's row."""
-    return data.row_of(name) + 1
+    return data.row_of(str(name)) + 1
 
 
 @function(f"{EITHER}.chartype() -> String")
@@ -97,11 +91,11 @@ def row_by_number(data: CharacterData, number: int) -> TaxonData:
     return TaxonData(data, index_of(number, len(data.all_taxa), "taxon"))
 
 
-@function(f"{DISCRETE}.getTaxon(name: String) -> AbstractDiscreteTaxonData")
-@function(f"{CONTINUOUS}.getTaxon(name: String) -> ContinuousTaxonData")
-def row_by_name(data: CharacterData, name: str) -> TaxonData:
+@function(f"{DISCRETE}.getTaxon(name: String|Taxon) -> AbstractDiscreteTaxonData")
+@function(f"{CONTINUOUS}.getTaxon(name: String|Taxon) -> ContinuousTaxonData")
+def row_by_name(data: CharacterData, name: str | Taxon) -> TaxonData:
     """The characters of the taxon with this name."""
-    return TaxonData(data, data.row_of(name))
+    return TaxonData(data, data.row_of(str(name)))
 
 
 @function("[](x: AbstractDiscreteTaxonData, index: Integer) -> String")
@@ -136,16 +130,16 @@ def absent_share(data: CharacterData, name: str) -> float:
     return float(absent.mean()) if absent.size else 1.0
 
 
-@function(f"{EITHER}.percentageMissing(name: String) -> Probability")
-def percentage_missing(data: CharacterData, name: str) -> float:
+@function(f"{EITHER}.percentageMissing(name: String|Taxon) -> Probability")
+def percentage_missing(data: CharacterData, name: str | Taxon) -> float:
     """The share, from 0 to 1, of a taxon's included characters that are missing or gaps."""
-    return absent_share(data, name)
+    return absent_share(data, str(name))
 
 
-@function(f"{EITHER}.isSequenceMissing(name: String) -> Bool")
-def is_sequence_missing(data: CharacterData, name: str) -> bool:
+@function(f"{EITHER}.isSequenceMissing(name: String|Taxon) -> Bool")
+def is_sequence_missing(data: CharacterData, name: str | Taxon) -> bool:
     """Whether all of a taxon's included characters are missing or gaps."""
-    return absent_share(data, name) == 1
+    return absent_share(data, str(name)) == 1
 
 
 @procedure(f"{EITHER}.show()")

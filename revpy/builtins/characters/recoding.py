@@ -86,12 +86,13 @@ def max_states(data: DiscreteData) -> int:
 
 
 def _only(data: DiscreteData, chosen: np.ndarray) -> DiscreteData:
-    return data.with_characters(slice(None), False).with_characters(chosen, True)
+    """What was excluded stays so."""
+    return data.with_characters(~chosen, False)
 
 
 @mutator(f"{DISCRETE}.setCodonPartition(pos: Natural|Natural[], ...: Natural|Natural[])")
 def set_codon_partition(data: DiscreteData, first: int | list[int], others: list[int | list[int]]) -> DiscreteData:
-    """Include just the characters at these codon positions, 1, 2 or 3."""
+    """Keep included just the characters at these codon positions, 1, 2 or 3."""
     positions = flattened([first, *others])
     return _only(data, np.isin(np.arange(data.cells.shape[1]) % 3, list(map(codon_offset, positions))))
 
@@ -104,14 +105,14 @@ def codon_offset(position: int) -> int:
 
 @mutator(f"{DISCRETE}.setNumStatesPartition(n: Natural)")
 def set_state_count_partition(data: DiscreteData, count: int) -> DiscreteData:
-    """Include just the characters whose highest state is the nth, whether or not the lower ones occur."""
+    """Keep included just the characters whose highest state is the nth, whether or not the lower ones occur."""
     return _only(data, character_recoding.numbers_of_states(data) == count)
 
 
 @function(f"{DISCRETE}.getNumStatesVector|setNumStatesVector() -> {DISCRETE}[]")
 def state_count_partitions(data: DiscreteData) -> list[DiscreteData]:
     """Element n holds those of the included characters whose highest state is the nth."""
-    counts = np.where(data.character_mask, character_recoding.numbers_of_states(data).clip(1), 0)
+    counts = character_recoding.numbers_of_states(data).clip(1)
     return [_only(data, counts == count + 1) for count in range(len(data.alphabet.states))]
 
 
@@ -140,5 +141,5 @@ def blank_at_random(interpreter: Interpreter, data: DiscreteData, fraction: floa
 
 @mutator(f"{DISCRETE}.excludeMissingSites()")
 def exclude_missing_sites(data: DiscreteData) -> DiscreteData:
-    """Exclude each character that is missing or a gap in any included taxon."""
-    return data.with_characters(np.flatnonzero(data.is_absent(data.cells[data.taxon_mask]).any(axis=0)), False)
+    """Exclude each character for which no included taxon has one definite state."""
+    return data.with_characters(np.flatnonzero((data.cells[data.taxon_mask] >= data.missing).all(axis=0)), False)
