@@ -30,7 +30,8 @@ def branch_rates(
 
     def texts(cells: Vector) -> list[str]:
         # Most branches have no shift and so one of a few rates, and writing a number costs more than drawing it.
-        distinct, places = np.unique(cells, return_inverse=True)
+        distinct = np.unique(cells)
+        places = distinct.searchsorted(cells)
         written: list[str] = np.array([f"{x:.{digits}g}" for x in distinct.tolist()], object)[places].tolist()
         return written
 

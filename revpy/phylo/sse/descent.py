@@ -31,7 +31,7 @@ class Descent(NamedTuple):
         width = p.rates.shape[1]
         arrays: list[Any] = [Scratch((_MOST_HALVINGS, 2 * width)), Scratch(_MOST_HALVINGS)]
         arrays.append(Scratch((SERIES_ROWS, width)))
-        work = Partials.empty(p, tree)
+        work = Partials.empty(p, tree, with_exposures=True)
         kernel: Any = Bound(prune, (p, tree, work))
         return cls(kernel, work, *arrays)
 

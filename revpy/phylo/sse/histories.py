@@ -26,14 +26,13 @@ from revpy.phylo.sse.descent import (
 )
 from revpy.phylo.sse.lineages import SPLIT, Lineages, top_age
 from revpy.phylo.sse.process import ALL_BIRTHS, BIRTH, COLUMNS, DEATH, EVEN, ROOT, Process
-from revpy.phylo.sse.series import END, Piece, evaluate
+from revpy.phylo.sse.series import END, RECIPROCALS, Piece, evaluate
 
 FIRST_STATE, LAST_STATE, HISTORY_ROWS = range(4, 7)  # further rows: the states at a branch's old and young ends
 
 Stays = list[list[tuple[int, float]]]  # for each branch, its states with their durations, oldest first
 
 _PRECISION = 1e-10  # of the time of a shift, as a fraction of a step
-_RECIPROCALS = 1 / np.arange(1, END + 1)
 
 
 def draw_history(rng: Rng, p: Process, tree: Lineages, shifts: Any) -> Any:
@@ -80,17 +79,30 @@ def _staying_weight(walk: Descent, piece: Piece, state: int, x: float) -> float:
     column, partial, integral = walk.own_rates.shape[1] + state, 0.0, 0.0
     for n in range(piece.order, -1, -1):
         partial = x * partial + walk.work.solver.series[n, column]
-        integral = x * (integral + walk.own_rates[n, state] * _RECIPROCALS[n])
+        integral = x * (integral + walk.own_rates[n, state] * RECIPROCALS[n])
     return partial * math.exp(-piece.length * integral)
 
 
-def _next_shift(rng: Rng, walk: Descent, piece: Piece, state: int, top: float) -> float:
-    """The fraction of the step, below `top`, at which the lineage leaves its state; or 0."""
-    at_top = _staying_weight(walk, piece, state, top)
-    goal = rng.random() * at_top
-    low, below = 0.0, walk.work.solver.series[0, walk.own_rates.shape[1] + state] - goal
-    if not below < 0:
-        return 0.0
+def _chance_of_staying(p: Process, walk: Descent, node: int, state: int, length: float) -> float:
+    """Along a whole branch that has just been entered. Most have no shift, and need not be solved again."""
+    work, column = walk.work, p.rates.shape[1] + state
+    for i in range(p.states):
+        work.solver.series[END, i] = work.exposures[node, i] / length
+    find_own_rates(walk.own_rates, p, work.solver.series[END:], Piece(length, 0, 0.0, 0.0))
+    ratio = walk.saved[0, column] / work.tops[node, column]
+    return math.exp(math.log(ratio) + length * walk.own_rates[0, state] - work.log_scales[node])
+
+
+def _next_shift(walk: Descent, piece: Piece, state: int, top: float, luck: float) -> tuple[float, float]:
+    """The fraction of the step, below `top`, at which the chance of having stayed falls to `luck`.
+
+    If it never does, 0 and the luck that is left for the next step.
+    """
+    at_top, at_bottom = _staying_weight(walk, piece, state, top), _staying_weight(walk, piece, state, 0.0)
+    goal = luck * at_top
+    if not at_bottom < goal:
+        return 0.0, goal / at_bottom
+    low, below = 0.0, at_bottom - goal
     high, above, side = top, at_top - goal, 0
     for _ in range(100):  # regula falsi, with the Illinois rule
         x = (low * above - high * below) / (above - below)
@@ -101,7 +113,7 @@ def _next_shift(rng: Rng, walk: Descent, piece: Piece, state: int, top: float) -
             high, above, below, side = x, miss, below / 2 if side > 0 else below, 1
         if not (high - low > _PRECISION * high and abs(miss) > _PRECISION * goal):
             break
-    return x
+    return x, luck
 
 
 def _new_state(rng: Rng, p: Process, series: Matrix, state: int, weights: Vector) -> int:
@@ -144,16 +156,20 @@ def _draw(out: Matrix, rng: Rng, p: Process, tree: Lineages, walk: Descent, weig
         state = int(out[FIRST_STATE, node])
         top = since = top_age(tree, node)
         length, saved = top - tree.ages[node], enter_branch(p, tree, walk, node)
-        while saved and length > 0:
+        luck = rng.random()
+        if not length > 0 or luck < _chance_of_staying(p, walk, node, state, length):
+            saved = 0
+        while saved:
             piece, top, saved = piece_below(walk, saved, top)
             find_own_rates(walk.own_rates, p, series, piece)
             x = 1.0
             while True:
-                x = _next_shift(rng, walk, piece, state, x)
+                x, luck = _next_shift(walk, piece, state, x, luck)
                 if not x > 0:
                     break
                 evaluate(series, END, series, piece.order, x)
                 new, age = _new_state(rng, p, series, state, weights), top + x * piece.length
+                luck = rng.random()
                 if new == state:
                     break
                 _spend(out, p, node, state, since - age, length)

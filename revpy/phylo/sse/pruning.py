@@ -7,10 +7,10 @@ from revpy.kernels.lanes import WIDTH, load, store
 from revpy.kernels.maths import LN_2, lgamma, log
 from revpy.kernels.operands import Scratch
 from revpy.kernels.steps import scalar_step
-from revpy.kernels.types import Ints, Matrix, heavy
+from revpy.kernels.types import Ints, Matrix, Vector, heavy
 from revpy.phylo.sse.lineages import EXTINCT, LIVING, SAMPLED, SPLIT, Lineages, group_of, leaving_age, top_age
 from revpy.phylo.sse.process import BIRTH, FASTEST, FOSSIL, ROOT, SAMPLING, Process
-from revpy.phylo.sse.series import END, Solver, copy_row, evaluate, step
+from revpy.phylo.sse.series import END, Solver, copy_row, evaluate, integrate_survival, step
 
 # Rate times age. Beyond it one likelihood would take seconds, and it is given up as a numerical failure.
 MOST_EVENTS = 1e6
@@ -22,11 +22,15 @@ class Partials(NamedTuple):
     tops: Matrix  # at the old end of each branch
     fossils: Matrix  # S at each fossil tip
     solver: Solver
+    log_scales: Vector  # what each branch's top lacks, on the scale of its bottom
+    exposures: Matrix  # the integral of S along each branch, and a row to work in; empty if it is not wanted
 
     @classmethod
-    def empty(cls, p: Process, tree: Lineages) -> "Partials":
-        arrays: list[Any] = [Scratch((rows, 2 * p.rates.shape[1])) for rows in (tree.ages.size, tree.codes.size)]
-        return cls(arrays[0], arrays[1], Solver.of(p, tree.ages.size))
+    def empty(cls, p: Process, tree: Lineages, with_exposures: bool = False) -> "Partials":
+        nodes, width = tree.ages.size, p.rates.shape[1]
+        parts: list[Any] = [Scratch((nodes, 2 * width)), Scratch((tree.codes.size, 2 * width)), Solver.of(p, nodes)]
+        parts += [Scratch(nodes), Scratch((with_exposures * (nodes + 1), width))]
+        return cls(*parts)
 
 
 def log_density(p: Process, tree: Lineages, on_survival: bool) -> Any:
@@ -74,14 +78,20 @@ def load_bottom(p: Process, tree: Lineages, work: Partials, node: int) -> None:
             series[0, i] += 0.5 * p.event_rates[event] * either_way
 
 
+def _clear_exposure(work: Partials, row: int) -> None:
+    for i in range(work.exposures.shape[1] if work.exposures.size else 0):
+        work.exposures[row, i] = 0.0
+
+
 def _solve_tips(p: Process, tree: Lineages, work: Partials) -> float:
     """Solve once for each group of tips, and read off each at its age. Returns the sum of their log scales."""
-    log_scales, place, tips = 0.0, 0, tree.codes.size
+    log_scales, place, tips, so_far = 0.0, 0, tree.codes.size, tree.ages.size
     while place < tips:
         group, end = group_of(tree.ages, tree.codes, tree.tip_order[place]), place + 1
         while end < tips and group_of(tree.ages, tree.codes, tree.tip_order[end]) == group:
             end += 1
         _start_at_present(p, tree, work.solver.series, group)
+        _clear_exposure(work, so_far)
         age, oldest, log_scale = 0.0, leaving_age(tree.parents, tree.ages, tree.tip_order[end - 1]), 0.0
         while place < end:
             piece = step(work.solver, oldest - age)
@@ -93,8 +103,12 @@ def _solve_tips(p: Process, tree: Lineages, work: Partials) -> float:
                     break
                 x = offset / piece.length if offset > 0 else 0.0
                 evaluate(work.fossils if group < 0 else work.tops, tip, work.solver.series, piece.order, x)
-                log_scales += 0.0 if group < 0 else log_scale + piece.drift * offset
-                place += 1
+                work.log_scales[tip] = 0.0 if group < 0 else log_scale + piece.drift * offset
+                log_scales, place = log_scales + work.log_scales[tip], place + 1
+                if work.exposures.size:
+                    integrate_survival(work.exposures, tip, so_far, work.solver.series, piece, x)
+            if work.exposures.size:
+                integrate_survival(work.exposures, so_far, so_far, work.solver.series, piece, 1.0)
             age, log_scale = age + piece.length, log_scale + piece.drift * piece.length
             copy_row(work.solver.series, 0, work.solver.series, END)
     return log_scales
@@ -111,23 +125,27 @@ def prune(constant: float, p: Process, tree: Lineages, work: Partials) -> float:
         return -math.inf
     if not p.pace[FASTEST] * tree.start_age <= MOST_EVENTS:
         return math.nan
-    log_scale = constant + _solve_tips(p, tree, work)
+    log_scales = constant + _solve_tips(p, tree, work)
     for node in tree.postorder:
         if tree.kinds[node] != LIVING:
             load_bottom(p, tree, work, node)
-            left = top_age(tree, node) - tree.ages[node]
+            _clear_exposure(work, node)
+            left, log_scale = top_age(tree, node) - tree.ages[node], 0.0
             while True:
                 piece = step(work.solver, left)
                 log_scale += piece.log_scale + piece.drift * piece.length
                 left -= piece.length
+                if work.exposures.size:
+                    integrate_survival(work.exposures, node, node, work.solver.series, piece, 1.0)
                 if not left > 0:
                     break
                 copy_row(work.solver.series, 0, work.solver.series, END)
             copy_row(work.tops, node, work.solver.series, END)
+            work.log_scales[node], log_scales = log_scale, log_scales + log_scale
     likelihood = 0.0
     for i in range(p.states):
         likelihood += p.rates[ROOT, i] * abs(work.tops[root, width + i])
-    return log_scale + log(likelihood)
+    return log_scales + log(likelihood)
 
 
 @heavy

@@ -15,6 +15,8 @@ the state at its start.
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from revpy.kernels.lanes import WIDTH, Lanes, any_above, load, repeat, store, total
 from revpy.kernels.operands import Bound, Scratch
 from revpy.kernels.types import Function, Matrix, Vector, apply
@@ -34,6 +36,7 @@ from revpy.phylo.sse.process import (
 
 MOST_TERMS = 24
 END, _FROM_EVENTS, SERIES_ROWS = range(MOST_TERMS + 1, MOST_TERMS + 4)  # END is the state after the step
+RECIPROCALS = 1 / np.arange(1, END + 1)
 
 # A series ends with two terms that are below a share of its sum. Errors add up over a tree, so the share is
 # _TREE_TOLERANCE over the number of branches, and at most TOLERANCE.
@@ -43,6 +46,7 @@ _REACH = 4.0
 # A state that is more shifts away than there are terms would forbid any step, unless it may be this far off.
 _UNREACHED = 1e-40
 _SHRINKING = 0.8
+_PAIR = 2 * WIDTH
 
 
 class Piece(NamedTuple):
@@ -64,7 +68,8 @@ class Solver(NamedTuple):
     @classmethod
     def of(cls, p: Process, branches: int) -> "Solver":
         arrays: list[Any] = [Scratch((SERIES_ROWS, 2 * p.rates.shape[1])), Scratch(3)]
-        kernel: Any = Bound(_step, (p, *arrays, min(TOLERANCE, _TREE_TOLERANCE / branches)))
+        factors = Scratch((p.links.shape[0], _PAIR * MOST_TERMS))
+        kernel: Any = Bound(_step, (p, *arrays, factors, min(TOLERANCE, _TREE_TOLERANCE / branches)))
         return cls(kernel, *arrays)
 
 
@@ -97,6 +102,15 @@ def evaluate(target: Matrix, to: int, series: Matrix, order: int, x: float) -> N
         store(target, to, width + block, d)
 
 
+def integrate_survival(target: Matrix, to: int, row: int, series: Matrix, piece: Piece, x: float) -> None:
+    """Put in the row `to` another row plus the integral of S over this fraction of the step."""
+    for block in range(0, target.shape[1], WIDTH):
+        integral = repeat(0.0)
+        for n in range(piece.order, -1, -1):
+            integral = x * (integral + RECIPROCALS[n] * load(series, n, block))
+        store(target, to, block, load(target, row, block) + piece.length * integral)
+
+
 def is_large(term: Lanes, whole: Lanes, tolerance: float, floor: float) -> bool:
     return any_above(abs(term), tolerance * abs(whole) + repeat(floor))
 
@@ -116,7 +130,33 @@ def _sum_events(p: Process, series: Matrix, n: int) -> None:
         series[_FROM_EVENTS, width + i] += p.event_rates[event] * d
 
 
-def _expand(p: Process, series: Matrix, length: float, drift: float, surviving: bool, survival: float, tolerance: float) -> int:
+def _products(factors: Matrix, block: int, n: int, s: Lanes, d: Lanes) -> tuple[Lanes, Lanes]:
+    """Term n of S S and of S D, given theirs. Each block keeps its terms in a row, as a fixed stride is far quicker."""
+    newest = _PAIR * n
+    store(factors, block, newest, s)
+    store(factors, block, newest + WIDTH, d)
+    first = load(factors, block, 0)
+    if n == 0:
+        return s * s, s * d
+    ss = sd = repeat(0.0)
+    for place in range(_PAIR, newest, _PAIR):
+        earlier = load(factors, block, place)
+        ss = ss + earlier * load(factors, block, newest - place)
+        sd = sd + earlier * load(factors, block, newest - place + WIDTH)
+    # The newest terms come last, so that the processor need not wait for them.
+    return ss + (first + first) * s, sd + first * d + load(factors, block, WIDTH) * s
+
+
+def _expand(
+    p: Process,
+    series: Matrix,
+    factors: Matrix,
+    length: float,
+    drift: float,
+    surviving: bool,
+    survival: float,
+    tolerance: float,
+) -> int:
     """Fill in the terms and their sum. D starts with a sum of 1, and S with `survival`. Returns the order."""
     width, sum_s, sum_d, was_large = p.rates.shape[1], survival, 1.0, True
     for n in range(MOST_TERMS):
@@ -127,15 +167,7 @@ def _expand(p: Process, series: Matrix, length: float, drift: float, surviving: 
             s, d = load(series, n, block), load(series, n, width + block)
             ss = sd = repeat(0.0)
             if surviving:
-                # The newest terms come last, so that the processor need not wait for them.
-                for m in range(1, n):
-                    earlier = load(series, m, block)
-                    ss = ss + earlier * load(series, n - m, block)
-                    sd = sd + earlier * load(series, n - m, width + block)
-                first = load(series, 0, block)
-                ss, sd = ss + first * s, sd + first * d
-                if n:
-                    ss, sd = ss + first * s, sd + load(series, 0, width + block) * s
+                ss, sd = _products(factors, block // WIDTH, n, s, d)
             diagonal, even = load(p.shifts, DIAGONAL, block), load(p.shifts, EVEN, block)
             qs, qd = diagonal * s, diagonal * d
             for link in range(1, 1 + p.links[block // WIDTH, 0]):
@@ -184,7 +216,7 @@ def _shorten(series: Matrix, tolerance: float) -> float:
             store(series, END, column, end)
 
 
-def _step(span: float, p: Process, series: Matrix, piece: Vector, tolerance: float) -> float:
+def _step(span: float, p: Process, series: Matrix, piece: Vector, factors: Matrix, tolerance: float) -> float:
     width, all_s, all_d = p.rates.shape[1], repeat(0.0), repeat(0.0)
     for block in range(0, width, WIDTH):
         all_s, all_d = all_s + abs(load(series, 0, block)), all_d + abs(load(series, 0, width + block))
@@ -199,7 +231,7 @@ def _step(span: float, p: Process, series: Matrix, piece: Vector, tolerance: flo
             store(series, row, width + block, d)
     steps = span * p.pace[FASTEST if surviving else SPREAD] / _REACH
     length, drift = span / math.ceil(steps) if steps > 1 else span, 0.0 if surviving else p.pace[CENTRE]
-    order = _expand(p, series, length, drift, surviving, keep * survival, tolerance)
+    order = _expand(p, series, factors, length, drift, surviving, keep * survival, tolerance)
     if order == MOST_TERMS:
         length *= _shorten(series, tolerance)
     piece[0], piece[1], piece[2] = order, drift, math.log(scale)
