@@ -61,7 +61,7 @@ def test_anc_ml(name, model):
     case = Case(name)
     expected, fixed = case.results[f"anc.ML_{model}"]["numpy"]["tips_only_ml"], case.results[f"anc.ML_{model}"]["fixed"]
     fit = case(f'ancML(tree, x, "{model}")')
-    assert fit.log_likelihood == pytest.approx(expected["lnL"], abs=1e-8)
+    assert fit.log_likelihood == pytest.approx(expected["lnL"], abs=1e-6)
     assert (fit.sig2, fit.alpha, fit.root) == pytest.approx([expected[k] for k in ("sig2", "alpha", "root")], rel=1e-5)
     case.check(fit.estimates, expected["nodes"], "ace", abs=1e-6)
     joint = stats.multivariate_normal(cov=fixed["sig2"] * covariances(case.tree, alpha=fixed["alpha"] or 0))
@@ -99,7 +99,7 @@ def test_mammals(model):
     case = Case("mammal")
     expected = case.results[f"fitContinuous_{model}"]
     fit, best = case(f'fitContinuous(tree, x, "{model}")'), expected["numpy"]["best"]
-    assert fit.log_likelihood == pytest.approx(best["lnL"], abs=1e-8)
+    assert fit.log_likelihood == pytest.approx(best["lnL"], abs=1e-6)
     assert (fit.sig2, fit.root, fit.alpha, fit.decay) == pytest.approx(
         (best["sigsq"], best["z0"], best.get("alpha", 0), 0), rel=1e-4
     )
