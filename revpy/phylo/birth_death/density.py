@@ -16,7 +16,7 @@ from revpy.phylo.birth_death.process import Process, cross, events_at, flow, rem
 from revpy.phylo.birth_death.stops import EMPTY, INTERVAL, IS_CHANGE, SPAN, SPECIAL, Stops, stops_of
 
 DENSITY, SURVIVAL = range(2)
-# A short step changes x + z by a factor of e^2 at most, and shrinks neither x nor z by more than e. So a stride that
+# A short step raises x + z by a factor of 41 at most, and shrinks neither x nor z by more than e. So a stride that
 # starts with both above the least stays within the range of floats.
 _LEAST_LOG, _LONGEST_STRIDE = -400.0, 64
 _MOST_CANCELLATION = 1e10  # of log terms whose difference is to keep six decimals
@@ -32,10 +32,10 @@ def _short_steps(series: Matrix, stops: Stops) -> None:
     coshes, sinhs = series[0], series[1]
     for stop in range(spans.size):
         span, birth, death, sampling = spans[stop], births[stop], deaths[stop], samplings[stop]
-        is_short = ((birth + death + sampling) * span < 2) & (birth >= 0) & (death >= 0) & (sampling >= 0)
-        span = span if is_short else 0.0
         w = 0.5 * (birth - death + sampling) * span
         q = w * w + (death * span) * (sampling * span)
+        is_short = (q < 1) & ((death + sampling) * span < 32) & (birth >= 0) & (death >= 0) & (sampling >= 0)
+        q = q if is_short else 0.0
         cosh = 1 / 40320 + q * (1 / 3628800 + q * (1 / 479001600 + q * (1 / 87178291200 + q * 4.79e-14)))
         sinh = 1 / 362880 + q * (1 / 39916800 + q * (1 / 6227020800 + q * (7.6472e-13 + q * 2.82e-15)))
         coshes[stop] = 1 + q * (1 / 2 + q * (1 / 24 + q * (1 / 720 + q * cosh))) if is_short else 0.0
