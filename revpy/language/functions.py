@@ -15,7 +15,7 @@ from revpy.language.expressions import ExpressionCompiler, Mode
 from revpy.language.matching import Argument, Match
 from revpy.language.signature import REQUIRED, Parameter, Signature
 from revpy.language.statements import Execute, StatementCompiler
-from revpy.language.variables import Scope, present_type, snapshot
+from revpy.language.variables import Scope, SealedScope, present_type, snapshot
 
 if TYPE_CHECKING:
     from revpy.language.interpreter import Interpreter
@@ -28,6 +28,7 @@ class UserFunction(Function):
         self.signature = Signature(parameters, _declared_type(definition))
         self.body = self._compile(Mode.VALUE)
         self.changed_names = set(self._changed_names())
+        self.new_scope = SealedScope if definition.position.source.name.startswith("stdlib/") else Scope
 
     def _parameter(self, formal: syntax.Formal) -> Parameter:
         default = REQUIRED
@@ -122,7 +123,7 @@ class UserBinding(Binding):
         self._result_types: dict[Type, Type] = {}  # of the results that need no check or conversion
 
     def run(self, body: Execute, nodes: Sequence[Node], workspace: Scope) -> Node:
-        scope = Scope()
+        scope = self.function.new_scope()
         scope.workspace = workspace
         for name, source, target, copied in self.places:
             node = nodes[source] if isinstance(source, int) else source

@@ -37,6 +37,15 @@ class Scope(dict[str, Node]):
         return self if name in self or name not in self.workspace else self.workspace
 
 
+class SealedScope(Scope):
+    """For a function of the standard library, which must not overwrite a variable that shares a name with its own."""
+
+    __slots__ = ()
+
+    def owner(self, name: str) -> Scope:
+        return self
+
+
 class Follow(NamedTuple):
     """An operation that keeps the type of its node, given as a function of operands."""
 
