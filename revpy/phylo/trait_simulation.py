@@ -23,6 +23,8 @@ def simulate_trait(
     """Nodes x independent traits: Brownian motion with a trend, or pulled towards `theta` (the root, if not given)."""
     if not (tree.lengths[:-1] >= 0).all():
         raise RevError("the tree has a branch of negative length")
+    if not math.isfinite(root + trend + sig2 + alpha + (theta or 0.0)):
+        raise RevError("the parameters of a simulation must be finite numbers")
     if alpha and trend:
         raise RevError("a trait can have a trend (mu) or be pulled to an optimum (alpha), but not both")
     branches = Branches.pulled(tree, alpha, root if theta is None else theta, math.sqrt(sig2))

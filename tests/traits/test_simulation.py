@@ -74,6 +74,7 @@ def test_vcv_phylo():
         ('pbtree(n=2, tipLabels=["a", "a"])', "1 different labels"),
         ('fastBM(pbtree(n=3), model="OU")', "needs alpha"),
         ('fastBM(pbtree(n=3), model="BM", alpha=1)', "belongs to"),
+        ("fastBM(pbtree(n=3), sig2=1/0)", "must be finite"),
         ("fastBM(pbtree(n=3), theta=1)", "needs a pull"),
         ("fastBM(pbtree(n=3), mu=1, alpha=1)", "not both"),
     ],
