@@ -18,6 +18,7 @@ from revpy.engine.signals import deferring_signals
 from revpy.engine.team import Team
 from revpy.engine.watching import Watch
 from revpy.errors import Interrupted, RevError, listing
+from revpy.kernels.operands import check_memory
 from revpy.kernels.types import Rng
 
 
@@ -25,6 +26,7 @@ def independent_runs(
     sampler: Sampler, rng: Rng, runs: int, heats: Sequence[float], tempering: Tempering
 ) -> list[Replicate]:
     """The first starts from the model's values, and the others from the prior."""
+    check_memory(sampler.plan.layout.size * runs * len(tempering.heats))
     replicates = []
     for number, own in enumerate(rng.spawn(runs)):
         swapping, *heated = own.spawn(len(tempering.heats))

@@ -27,6 +27,7 @@ class Type:
         return self.label
 
 
+_DEEPEST_VECTOR = 16
 ANY = Type("Any", None)
 _named = {"Any": ANY}
 TYPE_MODULES: dict[str, str] = {}  # where each is declared; that module is imported when the type is first named
@@ -47,6 +48,8 @@ def declare_class(python_class: type, rev_type: Type | Callable[[Any], Type]) ->
 
 @cache
 def vector_of(element: Type) -> Type:
+    if element.name.count("[]") == _DEEPEST_VECTOR:
+        raise RevError(f"vectors can be nested at most {_DEEPEST_VECTOR} deep")
     vector = Type(f"{element.name}[]", ANY, f"{element.label}[]")
     vector.element, vector.abstract = element, element.abstract
     return vector

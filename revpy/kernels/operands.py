@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import singledispatch
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from revpy.errors import RevError
 from revpy.kernels.types import Kernel
 
 Shape = tuple[int, ...]
@@ -53,6 +55,13 @@ class Slot:
     __add__ = __sub__ = __mul__ = __truediv__ = __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _needs_value
 
 
+def check_memory(cells: float) -> None:
+    """Refuse at once what the system would allot, and then kill the process for using."""
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
+    if 8 * cells > total:
+        raise RevError(f"this needs {8 * cells / 1e9:,.0f} GB of memory, and the machine has {total / 1e9:.0f} GB")
+
+
 class Scratch:
     """Working memory that a chain keeps between calls.
 
@@ -63,6 +72,7 @@ class Scratch:
     __slots__ = ("initial", "restored")
 
     def __init__(self, shape: int | Shape, fill: Any = 0, dtype: str = "float64", restored: bool = False) -> None:
+        check_memory(np.prod(shape, dtype=float))
         self.initial: NDArray[Any] = np.full(shape, fill, dtype)
         self.restored = restored
 

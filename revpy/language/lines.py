@@ -11,6 +11,7 @@ _CONTINUES = {
     *("ASSIGN", "UPDATE", "EQUALS", "PIPE", "COMPARE", "OR", "AND", "NOT"),
     *("PLUS", "MINUS", "TIMES", "RANGE_OR_MOD", "POWER", "DOT", "_ELSE"),
 }
+_DEEPEST = 500
 _QUIT = (["q", "(", ")"], ["quit", "(", ")"])
 
 
@@ -45,6 +46,8 @@ class StatementEnds(PostLex):
                 header_depth = len(opened)
             elif token in _CLOSERS:
                 opened.append(token)
+                if len(opened) > _DEEPEST:
+                    raise BracketError(f"brackets can be nested at most {_DEEPEST} deep", token)
             elif token in _CLOSERS.values():
                 _close(opened, token)
                 if token == ")" and len(opened) == header_depth:

@@ -22,6 +22,7 @@ from revpy.kernels.operands import Shape, Slot, Untraceable, shape_of
 from revpy.kernels.steps import array_step, is_numeric, scalar_step
 from revpy.kernels.types import Kernel, Vector
 from revpy.language.display import joined
+from revpy.language.variables import MAX_VECTOR_SIZE
 
 Rule = Callable[[Type, Type], Type]
 
@@ -91,7 +92,8 @@ def subtract(a: float, b: float) -> float:
 @arithmetic("*", narrowest_of(NATURAL, INTEGER, PROBABILITY, REAL_POS), on_matrices=False)
 def multiply(a: float, b: float) -> float:
     """The product."""
-    return a * b
+    product = a * b
+    return product if -1e300 < product < 1e300 else product * 1.0  # Python's whole numbers would grow without end
 
 
 @arithmetic("/", narrowest_of(REAL_POS))
@@ -146,7 +148,10 @@ def unchanged(a: Any) -> Any:
 @function("+(a: Any, b: String) -> String", any_numbers=True)
 def concatenate(a: Any, b: Any) -> str:
     """Two values joined as text."""
-    return joined(a) + joined(b)
+    left, right = joined(a), joined(b)
+    if len(left) + len(right) > MAX_VECTOR_SIZE:
+        raise RevError(f"a text can have at most {MAX_VECTOR_SIZE:,} characters")
+    return left + right
 
 
 @kernel("<(a: Real, b: Real) -> Bool", any_numbers=True)

@@ -54,6 +54,7 @@ def same_elements(vector: Type, *_: Type) -> Type:
 @function("v(...: Any) -> Any[]", traceable=True, result_type=vector_of)
 def vector(elements: list[Any]) -> Any:
     """A vector of the arguments, in the narrowest type that holds them all."""
+    check_size(_count(elements))
     return gather(elements)
 
 
@@ -117,6 +118,13 @@ def sequence(first: float, last: float, step: float) -> list[float]:
     return [limit(first + i * step, last) for i in range(math.floor(steps) + 1)]
 
 
+def _count(operand: Any) -> int:
+    """About how many numbers a value holds, judged by its first elements."""
+    if isinstance(operand, list):
+        return max(1, len(operand) * _count(operand[0] if operand else 0))
+    return max(1, operand.size) if isinstance(operand, Slot | np.ndarray) else 1
+
+
 def _fill(out: Vector, x: float) -> None:
     for i in range(out.size):
         out[i] = x
@@ -125,7 +133,7 @@ def _fill(out: Vector, x: float) -> None:
 @function("rep|replicate(x: Any, n: Natural) -> Any[]", traceable=True, result_type=lambda x, _: vector_of(x))
 def repeat(x: Any, n: int) -> Any:
     """A vector of n copies of x."""
-    check_size(known(n))
+    check_size(known(n) * _count(x))
     return array_step((n,), _fill, x) if isinstance(x, Slot) and not x.shape else gather([x] * n)
 
 
@@ -147,6 +155,7 @@ def _depth(operand: Any) -> int:
 @function("append(v: Any[], x: Any) -> Any[]", traceable=True, result_type=_appended_type)
 def appended(start: Any, x: Any) -> Any:
     """A longer vector: v, then x or the elements of x."""
+    check_size(_count(start) + _count(x))
     return gather(items(start) + (items(x) if _depth(x) >= _depth(start) else [x]))
 
 
