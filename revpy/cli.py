@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import signal
 import sys
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 _USAGE = """revpy [options] [script.Rev [args ...]]
        revpy [options] -e EXPR [-e EXPR ...] [args ...]
        revpy check [options] script.Rev [args ...]
-       revpy summarize [--burnin N] TRACE ..."""
+       revpy summarize [--burnin N] TRACE ...
+       revpy plot KIND FILE ... [-o FIGURE] [options]"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -138,6 +140,13 @@ def _summarize(arguments: Sequence[str]) -> None:
     )
 
 
+def _plot(arguments: Sequence[str]) -> None:
+    from revpy.plot_command import plot
+
+    description = "Draw a figure from logs or tree files. `revpy plot KIND --help` lists the options."
+    plot(_Parser(prog="revpy plot", description=description), arguments)
+
+
 def _burnin(text: str) -> int | float:
     try:
         return int(text) if text.isdecimal() else float(text)
@@ -145,7 +154,7 @@ def _burnin(text: str) -> int | float:
         raise argparse.ArgumentTypeError(f"a burn-in is a fraction or a whole number, not '{text}'") from None
 
 
-_COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {"check": _check, "summarize": _summarize}
+_COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {"check": _check, "summarize": _summarize, "plot": _plot}
 
 
 def _report(problem: RevError | KeyboardInterrupt) -> None:
@@ -160,6 +169,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Nodes are freed by reference counting; at the default rate, collection takes half the time of a large model.
     gc.set_threshold(100_000, 20, 100)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal's encoding may lack a letter in a name
     try:
         try:
             command(words)

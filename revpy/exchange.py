@@ -55,7 +55,7 @@ def to_python(node: Node, interpreter: Interpreter) -> Any:
             return np.array(value, np.int64) if is_whole else array
         types = [type_of(item) if type_.element.abstract else type_.element for item in value]
         return [to_python(Node(*item), interpreter) for item in zip(value, types)]
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, str | int | float) or type_of(value) is ANY:  # such as a figure
         return value
     return RevObject(Node(value, type_), interpreter)
 

@@ -1,0 +1,1 @@
+"""Plots of traces, trees and fits."""

@@ -1,0 +1,47 @@
+"""Where a figure goes: to a file, into a notebook or into a window."""
+
+import math
+import sys
+from pathlib import Path
+
+from revpy.errors import RevError
+from revpy.formats.text import path_to_write
+from revpy.plots.canvas import Plot
+
+_FORMATS = (".png", ".svg", ".pdf")
+_DPI, _MOST_PIXELS = 150, 5e7
+
+
+def check_name(path: str) -> None:
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise RevError(f"the name of a figure's file must end in .png, .svg or .pdf, but is '{path}'")
+
+
+def save(figure: Plot, path: str) -> None:
+    file = path_to_write(path)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(file, dpi=min(_DPI, math.sqrt(_MOST_PIXELS / figure.get_size_inches().prod())))
+    except OSError as error:
+        raise RevError(f"cannot write '{path}': {error.strerror}") from None
+
+
+def show(figure: Plot) -> None:
+    """In a window, this returns when the window is closed."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython and ipython.get_ipython()
+    if shell and hasattr(shell, "kernel"):
+        sys.modules["IPython.display"].display(figure)
+        return
+    from matplotlib import pyplot
+
+    pyplot.figure(FigureClass=lambda **_: figure)  # type: ignore[arg-type]
+    try:
+        if not figure.canvas.required_interactive_framework:
+            raise RevError(
+                "there is no display to show the plot on (a window needs one, and Tk or Qt); "
+                'name a file, as with file="plot.png" in Rev or -o plot.png after `revpy plot`'
+            )
+        pyplot.show(block=True)
+    finally:
+        pyplot.close(figure)
