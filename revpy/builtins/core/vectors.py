@@ -156,6 +156,7 @@ def _depth(operand: Any) -> int:
 def appended(start: Any, x: Any) -> Any:
     """A longer vector: v, then x or the elements of x."""
     check_size(_count(start) + _count(x))
+    start = start.tolist() if isinstance(start, np.ndarray) else start
     return gather(items(start) + (items(x) if _depth(x) >= _depth(start) else [x]))
 
 
