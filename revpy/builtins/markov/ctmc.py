@@ -1,105 +1,30 @@
 """dnPhyloCTMC: discrete characters on a tree. Its stages are in `revpy.phylo.markov`."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from revpy.builtins.characters.types import DISCRETE
-from revpy.builtins.core.vectors import items, length
+from revpy.builtins.core.vectors import length
 from revpy.builtins.distributions.declaring import distribution, fixed
+from revpy.builtins.markov import histories
+from revpy.builtins.markov.process import Process
+from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.builtins.rates.free import stacked
-from revpy.builtins.rates.types import stationary_frequencies
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
 from revpy.kernels.operands import is_symbolic, shape_of, size_of
-from revpy.kernels.steps import array_step, gather, scalar_step
+from revpy.kernels.steps import gather, scalar_step
 from revpy.kernels.types import Rng
 from revpy.language.variables import check_size
-from revpy.phylo import alphabets
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.live_tree import LiveTree
-from revpy.phylo.markov import mixing, simulation, transitions
-from revpy.phylo.markov.patterns import Patterns, site_patterns
+from revpy.phylo.markov import mixing, simulation
 from revpy.phylo.markov.sites import pattern_likelihoods
-from revpy.phylo.markov.transitions import GammaEdges
 from revpy.phylo.matching import unused_rows
 
-_MOLECULES = {
-    "DNA": alphabets.DNA,
-    "RNA": alphabets.RNA,
-    "AA": alphabets.PROTEIN,
-    "Protein": alphabets.PROTEIN,
-    "Codon": alphabets.CODONS,
-    "Binary": alphabets.standard("01"),
-    "Restriction": alphabets.standard("01"),
-}
-_SYMBOLS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _LABELLED = {"Standard", "NaturalNumbers"}
-
-
-class Process(NamedTuple):
-    """The arguments of dnPhyloCTMC."""
-
-    tree: Any
-    q: Any
-    root: Any
-    branch_rates: Any
-    site_matrices: Any
-    site_rates: Any
-    site_rate_weights: Any
-    invariable: Any
-    error_probability: Any
-    error_frequencies: Any
-    sites: int
-    type: str | None
-    ambiguous_as_gap: bool
-    coding: str
-    store_internal_nodes: bool
-
-    @property
-    def states(self) -> int:
-        return transitions.state_count(self.q)
-
-    @property
-    def has_many_matrices(self) -> bool:
-        return not isinstance(self.q, GammaEdges) and len(shape_of(self.q)) == 3
-
-    @property
-    def mixes_matrices(self) -> bool:
-        return self.site_matrices is not None and self.site_matrices is not False
-
-    def alphabet(self) -> alphabets.Alphabet:
-        """Of a draw."""
-        kind = self.type or ("DNA" if self.states == 4 else "Standard")
-        if kind in _MOLECULES:
-            return _MOLECULES[kind]
-        if kind == "Standard" and self.states <= len(_SYMBOLS):
-            return alphabets.standard(_SYMBOLS[: self.states])
-        return alphabets.natural_numbers(self.states)
-
-    def patterns(self, data: DiscreteData) -> Patterns:
-        return site_patterns(self.tree, data, self.states, self.ambiguous_as_gap, self.coding == "variable")
-
-    def kinds_of_site(self) -> tuple[Any, list[tuple[Any, Any]]]:
-        """Their probabilities, and each one's transition matrices and root frequencies."""
-        lengths, order = self.tree.lengths, transitions.branch_order(self.tree.lengths)
-        invariable = 0.0 if self.invariable is None else self.invariable
-        rates = items(self.site_rates) if self.site_rates is not None and length(self.site_rates) else [1.0]
-        speeds = [scalar_step(mixing.variable_rate, rate, invariable) for rate in rates]
-        times = [transitions.branch_times(lengths, self.branch_rates, speed) for speed in speeds]
-        kinds, matrices = [], items(self.q) if self.mixes_matrices else [self.q]
-        for q in matrices:
-            root = stationary_frequencies(q.q if isinstance(q, GammaEdges) else q) if self.root is None else self.root
-            kinds += [(transitions.transition_matrices(q, time, order), root) for time in times]
-            if self.invariable is not None:
-                kinds.append((np.tile(np.eye(self.states), (size_of(order), 1, 1)), root))
-        shares = _shares(self.site_matrices, len(matrices)), _shares(self.site_rate_weights, len(rates))
-        return array_step((len(kinds),), mixing.kind_weights, *shares, invariable), kinds
-
-
-def _shares(given: Any, count: int) -> Any:
-    return given if shape_of(given) else np.full(count, 1 / count)
 
 
 def _check_count(label: str, given: Any, expected: int, of: str) -> None:
@@ -216,3 +141,9 @@ class PhyloCTMC(Family):
         if sites:
             codes = simulation.draw_sites(rng, tree, *process.kinds_of_site(), sites, process.coding == "variable")
         return DiscreteData.from_codes(tree.names, codes, process.alphabet())
+
+    def node_states(self, value: DiscreteData, *parameters: Any) -> NodeStates:
+        return histories.node_states(Process(*parameters), value)
+
+    def character_map(self, value: DiscreteData, character: int, *parameters: Any) -> CharacterMap:
+        return histories.character_map(Process(*parameters), value, character)

@@ -58,7 +58,7 @@ def joint_states(x: Trait, y: Trait) -> DiscreteData:
     > jointStates(simMk(tree, fnJC(2), states=["A", "B"]), simMk(tree, fnJC(2))).show()
     """
     traits = one_character(x, "x"), one_character(y, "y")
-    return states.as_pairs(*(states.as_sets(t)[0] if states.polymorphic_taxa(t) else t for t in traits))
+    return states.as_pairs(*(states.as_sets(t)[0] if states.is_polymorphic(t) else t for t in traits))
 
 
 @function(f"splitStates(xy: {DISCRETE}) -> {DISCRETE}[]")

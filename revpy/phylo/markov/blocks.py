@@ -127,7 +127,8 @@ def pull_back_block(
                 basis_slopes[term + 1, i, j] += b
                 basis_slopes[term + 2, i, j] += c
                 basis_slopes[term + 3, i, j] += d
-    return stack[top]
+    sum_slopes: Matrix = stack[top]
+    return sum_slopes
 
 
 def _pull_back_square(out: Matrix, slopes: Matrix, a: Matrix, n: int, width: int) -> None:

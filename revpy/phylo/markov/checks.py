@@ -22,7 +22,8 @@ def root_frequencies(given: ArrayLike, states: Sequence[str], label: str = "pi")
     weights = np.array(given, float)
     if weights.shape != (len(states),) or not (weights >= 0).all() or not 0 < weights.sum() < math.inf:
         raise RevError(f"'{label}' must have a frequency for each of the {len(states)} states: {listing(states, 30)}")
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights
 
 
 def rate_matrix(given: ArrayLike, label: str, states: int | None = None) -> Matrix:

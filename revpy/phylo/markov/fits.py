@@ -16,7 +16,7 @@ from revpy.phylo.markov import designs, generators, search
 from revpy.phylo.markov.checks import check_tree, rate_matrix, root_frequencies
 from revpy.phylo.markov.likelihood import FITZJOHN, GIVEN, STATIONARY, Likelihood
 from revpy.phylo.markov.results import GammaMkFit, MkFit, PagelFit
-from revpy.phylo.markov.states import Trait, as_pairs, as_sets, one_character, polymorphic_taxa
+from revpy.phylo.markov.states import Trait, as_pairs, as_sets, is_polymorphic, one_character
 from revpy.phylo.markov.transitions import EdgeRates
 from revpy.phylo.matching import rows_for_tips
 from revpy.phylo.tree import Tree
@@ -119,7 +119,7 @@ def pagel_character(x: Trait, model: str, label: str) -> tuple[DiscreteData, Int
     designs.check_choice("model", model, ("ER", "SYM", "ARD"))
     data = one_character(x, label)
     _check_states(data, label)
-    if not polymorphic_taxa(data):
+    if not is_polymorphic(data):
         return data, designs.mk_design(len(data.alphabet.states), model)
     data, sets = as_sets(data)
     return data, designs.polymorphic_design(sets, model)

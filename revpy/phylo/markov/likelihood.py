@@ -51,12 +51,23 @@ class Workings(NamedTuple):
     spare: Matrix
 
 
+class Calls(NamedTuple):
+    """The parts that differ between models. Each is compiled only when a model needs it."""
+
+    transitions: Draw
+    q_slopes: Draw  # returns the slope in the log of the shape
+    root: Draw
+    root_slopes: Draw  # starts the gradient
+
+
+def _nothing() -> None:
+    """For root frequencies that do not follow Q."""
+
+
 def _set_root(rule: int, work: Workings) -> float:
     """Set the root's frequencies, and the slopes in its partial likelihoods. Returns the scaled likelihood."""
     below, n = work.partials.below[-1], work.root.size
-    if rule == STATIONARY:
-        generators.stationary(work.root, work.q, work.spare)
-    elif rule == FITZJOHN:
+    if rule == FITZJOHN:
         total = 0.0
         for i in range(n):
             total += below[i]
@@ -69,32 +80,34 @@ def _set_root(rule: int, work: Workings) -> float:
     return likelihood
 
 
-def _stationary_slope(k: int, problem: Problem, work: Workings) -> float:
-    """The part of the slope in x[k] that acts through the root's frequencies.
+def _stationary_slopes(problem: Problem, work: Workings) -> None:
+    """The part of the gradient that acts through the root's frequencies.
 
-    Elimination is accurate element by element for any Q, so a difference of its results is good to ten digits,
+    Elimination is accurate element by element for any Q, so a difference of its results is good to eight digits,
     where the linear system for the derivative can be singular.
     """
-    x, rate, n, slope = work.point.x[k], work.rates[k], work.root.size, 0.0
+    n = work.root.size
     q, frequencies = np.empty((n, n)), np.empty(n)
-    step = _STATIONARY_STEP * min(x, 1.0) if x > 0 else _STATIONARY_STEP**2
-    for side in range(2):
-        work.rates[k] = problem.unit * math.expm1(x + step if side else max(x - step, 0.0))
-        generators.from_design(q, problem.design, work.rates)
-        generators.stationary(frequencies, q, work.spare)
-        slope = log(root_likelihood(frequencies, work.partials)) - slope
-    work.rates[k] = rate
-    return float(slope / (step + min(x, step)))
+    for k in range(work.rates.size):
+        x, rate, rise = work.point.x[k], work.rates[k], 0.0
+        step = _STATIONARY_STEP * min(max(x, 1e-3), 1.0)
+        for side in range(2):
+            work.rates[k] = problem.unit * math.expm1(x + step if side else max(x - step, 0.0))
+            generators.from_design(q, problem.design, work.rates)
+            generators.stationary(frequencies, q, work.spare)
+            rise = log(root_likelihood(frequencies, work.partials)) - rise
+        work.rates[k], work.point.gradient[k] = rate, -rise / (step + min(x, step))
 
 
-def _objective(ceiling: float, problem: Problem, work: Workings, forward: Draw, backward: Draw) -> float:
-    """Minus the log likelihood. `forward` fills the transition matrices, and `backward` the slopes in Q."""
+def _objective(ceiling: float, problem: Problem, work: Workings, calls: Calls) -> float:
+    """Minus the log likelihood."""
     (x, gradient), rates, design = work.point, work.rates, problem.design
     for k in range(rates.size):
         rates[k] = problem.unit * math.expm1(x[k])
     generators.from_design(work.q, design, rates)
     work.shape[0] = exp(x[-1])
-    sample(forward, _NO_RNG)
+    sample(calls.transitions, _NO_RNG)
+    sample(calls.root, _NO_RNG)
     value = -prune(problem.walk, problem.codes, problem.table, work.transitions, work.partials)
     value -= log(_set_root(problem.root_rule, work))
     if not value < math.inf:
@@ -102,9 +115,10 @@ def _objective(ceiling: float, problem: Problem, work: Workings, forward: Draw, 
     if value > ceiling:
         return value
     descend(work.slopes, work.joint, problem.walk, work.transitions, work.partials, problem.codes.size)
-    gradient[-1] = -sample(backward, _NO_RNG)
+    gradient[-1] = -sample(calls.q_slopes, _NO_RNG)
     for k in range(rates.size):
-        gradient[k] = -_stationary_slope(k, problem, work) if problem.root_rule == STATIONARY else 0.0
+        gradient[k] = 0.0
+    sample(calls.root_slopes, _NO_RNG)
     for i in range(design.shape[0]):
         for j in range(design.shape[0]):
             if design[i, j]:
@@ -139,22 +153,28 @@ class Likelihood:
         """A function for `minimise`, with memory of its own."""
         nodes, n = self.tree.node_count, len(self.design)
         work = Workings(
-            Point(x.copy(), np.zeros(x.size)),
-            np.zeros(x.size - 1),
-            np.zeros(1),
-            *np.zeros((2, n, n)),
-            self.root.copy(),
-            *np.zeros((2, nodes - 1, n, n)),
-            Partials.made_by(np.zeros, nodes, n),
-            np.zeros((nodes, n)),
-            np.zeros((n + 3, n)),
+            point=Point(x.copy(), np.zeros(x.size)),
+            rates=np.zeros(x.size - 1),
+            shape=np.zeros(1),
+            q=np.zeros((n, n)),
+            q_slopes=np.zeros((n, n)),
+            root=self.root.copy(),
+            transitions=np.zeros((nodes - 1, n, n)),
+            slopes=np.zeros((nodes - 1, n, n)),
+            partials=Partials.made_by(np.zeros, nodes, n),
+            joint=np.zeros((nodes, n)),
+            spare=np.zeros((n + 3, n)),
         )
         walk = Walk(self.tree.parents, self.tree.postorder)
         problem = Problem(walk, self.codes, self.table, self.design, self.unit, self.root_rule)
         forward, backward, last = self.edges.kernels(work.shape)
         model = (work.q, self.tree.lengths, self.order, *last)
         calls = Bound(forward, (work.transitions, *model)), Bound(backward, (work.q_slopes, work.slopes, *model))
-        return work, Bound(_objective, (problem, work, *calls))
+        root = Bound(_nothing, ()), Bound(_nothing, ())
+        if self.root_rule == STATIONARY:
+            settle = Bound(generators.stationary, (work.root, work.q, work.spare))
+            root = settle, Bound(_stationary_slopes, (problem, work))
+        return work, Bound(_objective, (problem, work, (*calls, *root)))
 
     def evaluate(self, x: Vector, with_slopes: bool = True) -> tuple[float, Workings]:
         """The log likelihood, and the workings."""

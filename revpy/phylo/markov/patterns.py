@@ -23,9 +23,9 @@ class Patterns(NamedTuple):
     dropped: int  # sites that are not variable, though they had to be
 
 
-def _tip_table(data: DiscreteData, states: int, ambiguous_as_gap: bool) -> tuple[Matrix, IntMatrix]:
-    """The table, whose row after the states' is for missing cells, and the codes as site x taxon."""
-    alphabet, cells = data.alphabet, data.included_cells().T
+def tip_codes(tree: Tree, data: DiscreteData, states: int, ambiguous_as_gap: bool) -> tuple[Matrix, IntMatrix]:
+    """The table, whose row after the states' is for missing cells, and the codes as site x tip."""
+    alphabet, cells = data.alphabet, data.included_cells()[rows_for_tips(tree.names, data.names)].T
     table, places = [*np.eye(states), np.ones(states)], np.full(alphabet.size, states)
     for code in np.unique(cells).tolist():
         members = alphabet.states_of(code)
@@ -49,7 +49,7 @@ def _distinct(rows: IntMatrix) -> tuple[IntMatrix, Vector]:
     return rows[firsts], counts.astype(float)
 
 
-def is_variable(codes: IntMatrix, missing: int) -> NDArray[np.bool_]:
+def _is_variable(codes: IntMatrix, missing: int) -> NDArray[np.bool_]:
     """For each row, whether two of its scored cells differ."""
     highest = np.where(codes == missing, -1, codes).max(axis=1, keepdims=True)
     return np.asarray(((codes != missing) & (codes != highest)).any(axis=1))
@@ -58,12 +58,12 @@ def is_variable(codes: IntMatrix, missing: int) -> NDArray[np.bool_]:
 def site_patterns(
     tree: Tree, data: DiscreteData, states: int, ambiguous_as_gap: bool = False, only_variable: bool = False
 ) -> Patterns:
-    table, cells = _tip_table(data, states, ambiguous_as_gap)
-    codes, counts = _distinct(cells[:, rows_for_tips(tree.names, data.names)])
+    table, cells = tip_codes(tree, data, states, ambiguous_as_gap)
+    codes, counts = _distinct(cells)
     if not only_variable:
         return Patterns(codes, table, counts, np.zeros(0), 0)
-    kept = is_variable(codes, states)
+    kept = _is_variable(codes, states)
     scored, groups = np.unique(codes[kept] != states, axis=0, return_inverse=True)
     constant = np.where(scored[:, None, :], np.arange(states)[:, None], states).reshape(-1, tree.tip_count)
-    conditioned = np.bincount(groups.ravel(), counts[kept])
+    conditioned = np.bincount(groups.ravel(), counts[kept]).astype(float)
     return Patterns(np.vstack([codes[kept], constant]), table, counts[kept], conditioned, int(counts[~kept].sum()))

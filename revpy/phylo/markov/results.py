@@ -99,11 +99,13 @@ class MkFit:
             yield f"No tip is in these states of the model: {listing(unseen, 8)}."
         if count := sum(map(alphabet.is_polymorphic, codes)):
             yield f"{count} polymorphic tips count as uncertain; fitpolyMk() models polymorphism."
+        if not self.tree.rooted and not np.array_equal(self.q, self.q.T):
+            yield "The tree is unrooted, but the result depends on where its root is taken to be."
         if self.box.lower[0] < self.box.upper[0]:
             if zero := np.flatnonzero(self.rates == 0).tolist():
                 yield f"On the boundary, at a rate of 0: {self._changes(zero)}."
             if unbounded := search.unbounded_rates(self.likelihood, self.summits[0]):
-                yield f"The data set no upper limit on these rates, so their size means little: {self._changes(unbounded)}."
+                yield f"The data put no upper limit on these rates: {self._changes(unbounded)}."
         lower = [s.log_likelihood for s in self.summits if s.log_likelihood < self.log_likelihood - SAME_SUMMIT]
         if lower:
             reached = len(self.summits) - len(lower)

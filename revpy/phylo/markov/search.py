@@ -8,13 +8,14 @@ import numpy as np
 
 from revpy.errors import RevError
 from revpy.kernels.memory import call_compiled
-from revpy.kernels.types import Vector
+from revpy.kernels.types import Rng, Vector
 from revpy.phylo.markov.likelihood import Likelihood
 from revpy.phylo.markov.optimiser import Box, minimise, steepest_slope
 
 SHAPE_BOUNDS = 1e-3, 1e4
 SAME_SUMMIT = 1e-3
-_FIRST_STARTS, _MOST_STARTS = 10, 40
+_FIRST_STARTS, _ROUNDS = 10, 4
+_MANY_PARAMETERS = 8
 _MOST_CHANGES_PER_BRANCH = 1e7
 _FLAT_ENOUGH = 1e-2  # a slope, in log likelihood per log rate
 _NO_WORSE = 1e-4
@@ -39,30 +40,45 @@ def free_parameters(box: Box) -> int:
 
 
 def maximise(likelihood: Likelihood, box: Box, starts: int | None, first: Vector | None) -> list[Summit]:
-    """The summit that each start leads to, the highest first. By default more are tried if the first disagree."""
-    points = _starts(likelihood, box, starts or _MOST_STARTS, first)
-    count = starts or min(2 + 2 * free_parameters(box), _FIRST_STARTS)
-    summits = _climb_from(likelihood, box, points[:count])
-    heights = [summit.log_likelihood for summit in summits]
-    if not np.isfinite(heights).any():
+    """The summit that each start leads to, the highest first. By default more are tried if the first disagree.
+
+    The starts are the same on every run, and on any number of cores.
+    """
+    rng, parameters = np.random.default_rng(0), free_parameters(box)
+    batch = min(2 + 2 * parameters, _FIRST_STARTS)
+    points = _starts(rng, likelihood, box, (starts or _ROUNDS * batch) if parameters else 1, first)
+    summits = _climb_from(likelihood, box, points[:batch])
+    while len(summits) < len(points):
+        best, worst = max(summits, key=_height), min(summits, key=_height)
+        disagree = not best.log_likelihood - worst.log_likelihood <= SAME_SUMMIT
+        if not (starts or disagree):
+            break
+        more = points[len(summits) :][: max(batch, len(points) // _ROUNDS)]
+        if disagree and parameters >= _MANY_PARAMETERS:  # higher summits tend to share most rates with the best
+            more[::2] = [np.where(rng.random(x.size) < 0.3, x, best.x) for x in more[::2]]
+        summits += _climb_from(likelihood, box, more)
+    summits.sort(key=_height, reverse=True)
+    if summits[0].log_likelihood == -np.inf:
         raise RevError(
             "these data are impossible under this model: it forbids a change that they need, "
             "or tips in different states are joined by branches of length 0"
         )
-    if max(heights) - min(heights) > SAME_SUMMIT:
-        summits += _climb_from(likelihood, box, points[count : 4 * count])
-    return sorted(summits, key=lambda summit: -summit.log_likelihood)
+    return summits
 
 
-def _starts(likelihood: Likelihood, box: Box, count: int, first: Vector | None) -> list[Vector]:
-    """Equal rates, or those in `first`; then others around them. They are the same on every run."""
-    design, rng = likelihood.design, np.random.default_rng(0)
+def _height(summit: Summit) -> float:
+    return summit.log_likelihood
+
+
+def _starts(rng: Rng, likelihood: Likelihood, box: Box, count: int, first: Vector | None) -> list[Vector]:
+    """Equal rates, or those in `first`; then others at random."""
+    design = likelihood.design
     exits = np.count_nonzero(design) / len(design)
     guess = np.full(design.max(), likelihood.unit * (1 + 0.2 * likelihood.tree.tip_count) / exits)
     found = [likelihood.point(guess if first is None else first, 1.0)]
-    for start in range(1, count if free_parameters(box) else 1):
+    for start in range(1, count):
         noise = rng.normal(0, 1) + rng.normal(0, 1 + start % 2, guess.size)
-        if start % 3 == 0:  # a state that is left at once often makes a peak of its own
+        if start % 3 == 0 and guess.size > 1:  # a state that is left at once often makes a peak of its own
             noise[start // 3 % guess.size] += 5
         found.append(likelihood.point(guess * np.exp(noise), np.exp(rng.normal(0, 1))))
     return [x.clip(box.lower, box.upper) for x in found]

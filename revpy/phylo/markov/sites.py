@@ -15,7 +15,7 @@ _FEW_PATTERNS = 3
 
 
 class SiteCache(NamedTuple):
-    """What was last computed, with the matrices and the parents that it came from. It is never stale, so never restored."""
+    """What was last computed, with the inputs that it came from. It is never stale, so never restored."""
 
     seen: Cube
     seen_parents: Ints
@@ -121,6 +121,6 @@ def pattern_likelihoods(tree: LiveTree, patterns: Patterns, transitions: Any, ro
     if count <= _FEW_PATTERNS:
         return array_step((count,), prune_each, walk, patterns.codes, *model, Partials.made_by(Scratch, nodes, states))
     seen = Scratch((nodes - 1, states, states), math.nan), Scratch(nodes, nodes - 1, "int64")
-    shapes = (nodes, states, count), (nodes, count), (states, count), count, len(patterns.table)
+    shapes = (nodes, states, count), (nodes, count), (states, count), (count,), (len(patterns.table),)
     cache = (*seen, Scratch(nodes, 0, "int64"), *map(Scratch, shapes))
     return array_step((count,), _prune_together, walk, tree.child_table, patterns.codes.T, *model, cache)

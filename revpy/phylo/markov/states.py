@@ -1,15 +1,15 @@
 """Recode characters into the states of a model: sets of states for polymorphism, pairs for Pagel's model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from revpy.errors import RevError, listing
-from revpy.kernels.types import IntMatrix
+from revpy.kernels.types import IntMatrix, Ints
 from revpy.phylo.alphabets import Alphabet, standard
 from revpy.phylo.characters import ContinuousData, DiscreteData
 from revpy.phylo.markov.designs import StateSets, state_sets
-from revpy.phylo.taxon import name_key
 
 Trait = DiscreteData | ContinuousData
 
@@ -21,22 +21,26 @@ def one_character(data: Trait, label: str = "x") -> DiscreteData:
             f"'{label}' has {count} characters, but one is needed; "
             "choose it with the data's methods excludeAll() and includeCharacter()"
         )
-    single = data.without_taxa({taxon.name for taxon in data.all_taxa} - set(data.names))
-    single = single.with_cells(data.included_cells())
+    single = data if data.taxon_mask.all() else data.without_taxa({t.name for t in data.all_taxa} - set(data.names))
+    if data.cells.shape != (len(data.names), 1):
+        single = single.with_cells(data.included_cells())
     return single.as_states() if isinstance(single, ContinuousData) else single
 
 
-def polymorphic_taxa(data: DiscreteData) -> list[str]:
-    return [name for name, code in zip(data.names, data.cells[:, 0].tolist()) if data.alphabet.is_polymorphic(code)]
+def is_polymorphic(data: DiscreteData) -> bool:
+    return any(map(data.alphabet.is_polymorphic, np.unique(data.cells).tolist()))
 
 
-def _coded(names: Sequence[str], labels: Iterable[str], cells: Iterable[tuple[int, ...]]) -> DiscreteData:
-    """One character, from the states that each taxon may have; none if it is missing."""
+def _recoded(
+    data: DiscreteData, keys: Ints, labels: Iterable[str], cell: Callable[[int], tuple[int, ...]]
+) -> DiscreteData:
+    """Each taxon has a key, and `cell` gives the new states that a key allows; none if it is missing."""
     alphabet, codes = standard(labels), []
-    for cell in cells:
-        alphabet, code = alphabet.with_set(cell)
-        codes.append([code])
-    return DiscreteData.from_codes(names, codes, alphabet)
+    distinct, places = np.unique(keys, return_inverse=True)
+    for key in distinct.tolist():
+        alphabet, code = alphabet.with_set(cell(key))
+        codes.append(code)
+    return replace(data, cells=alphabet.compact(codes)[places.reshape(-1, 1)], alphabet=alphabet)
 
 
 def _ranks(alphabet: Alphabet, order: Sequence[str] | None) -> dict[int, int]:
@@ -51,38 +55,42 @@ def as_sets(
     data: DiscreteData, ordered: bool = False, order: Sequence[str] | None = None, most: int | None = None
 ) -> tuple[DiscreteData, StateSets]:
     """A character in which each polymorphism is a state. A taxon that is A/B is still A alone or B alone."""
+    if order is not None and not ordered:
+        raise RevError("'order' needs ordered=TRUE")
     alphabet, ranks = data.alphabet, _ranks(data.alphabet, order)
     sets = state_sets(len(ranks), ordered, most)
     places = {members: place for place, members in enumerate(sets)}
 
-    def cell(name: str, code: int) -> tuple[int, ...]:
+    def cell(code: int) -> tuple[int, ...]:
         members = tuple(sorted(ranks[state] for state in alphabet.states_of(code)))
         if not alphabet.is_polymorphic(code):
             return tuple(places[member,] for member in members)
         if members not in places:
             too_many = most is not None and len(members) > most
             reason = f"more than maxPoly={most} states" if too_many else "states that are not neighbours in 'order'"
+            name = data.names[data.cells[:, 0].tolist().index(code)]
             raise RevError(f"'{name}' is {label(members)}, which joins {reason}")
         return (places[members],)
 
     def label(members: tuple[int, ...]) -> str:
         return "+".join((order or alphabet.states)[member] for member in members)
 
-    return _coded(data.names, map(label, sets), map(cell, data.names, data.cells[:, 0].tolist())), sets
+    return _recoded(data, data.cells.astype(np.int64), map(label, sets), cell), sets
 
 
 def as_pairs(x: DiscreteData, y: DiscreteData) -> DiscreteData:
     """The joint character x|y of the taxa that both have. The state of y varies fastest."""
-    in_y = dict(zip(map(name_key, y.names), y.cells[:, 0].tolist()))
-    shared = [(name, code) for name, code in zip(x.names, x.cells[:, 0].tolist()) if name_key(name) in in_y]
-    if not shared:
+    x = x.without_taxa(name for name in x.names if not y.has_taxon(name))
+    if not x.names:
         raise RevError("'x' and 'y' have no taxon in common")
     x_table, y_table = x.alphabet.compatibility(), y.alphabet.compatibility()
-    pairs = [(code, in_y[name_key(name)]) for name, code in shared]
-    cells = {(a, b): tuple(np.flatnonzero(np.outer(x_table[a], y_table[b])).tolist()) for a, b in set(pairs)}
-    labels = [f"{first}|{second}" for first in x.alphabet.states for second in y.alphabet.states]
-    known = [() if len(cells[pair]) == len(labels) else cells[pair] for pair in pairs]
-    return _coded([name for name, _ in shared], labels, known)
+
+    def cell(key: int) -> tuple[int, ...]:
+        allowed = np.outer(x_table[key // len(y_table)], y_table[key % len(y_table)])
+        return () if allowed.all() else tuple(np.flatnonzero(allowed).tolist())
+
+    keys = x.cells.astype(np.int64) * len(y_table) + y.cells[[y.row_of(name) for name in x.names]]
+    return _recoded(x, keys, [f"{first}|{second}" for first in x.alphabet.states for second in y.alphabet.states], cell)
 
 
 def from_labels(names: Sequence[str], places: IntMatrix, labels: Sequence[str]) -> DiscreteData:

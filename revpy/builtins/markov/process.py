@@ -1,0 +1,94 @@
+"""The arguments of dnPhyloCTMC, and the steps that follow from them alone."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from revpy.builtins.core.vectors import items, length
+from revpy.builtins.rates.types import stationary_frequencies
+from revpy.kernels.operands import shape_of
+from revpy.kernels.steps import array_step, scalar_step
+from revpy.phylo import alphabets
+from revpy.phylo.characters import DiscreteData
+from revpy.phylo.markov import mixing, transitions
+from revpy.phylo.markov.patterns import Patterns, site_patterns
+from revpy.phylo.markov.transitions import GammaEdges
+
+_MOLECULES = {
+    "DNA": alphabets.DNA,
+    "RNA": alphabets.RNA,
+    "AA": alphabets.PROTEIN,
+    "Protein": alphabets.PROTEIN,
+    "Codon": alphabets.CODONS,
+    "Binary": alphabets.standard("01"),
+    "Restriction": alphabets.standard("01"),
+}
+_SYMBOLS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+
+class Process(NamedTuple):
+    """The arguments of dnPhyloCTMC."""
+
+    tree: Any
+    q: Any
+    root: Any
+    branch_rates: Any
+    site_matrices: Any
+    site_rates: Any
+    site_rate_weights: Any
+    invariable: Any
+    error_probability: Any
+    error_frequencies: Any
+    sites: int
+    type: str | None
+    ambiguous_as_gap: bool
+    coding: str
+    store_internal_nodes: bool
+
+    @property
+    def states(self) -> int:
+        return transitions.state_count(self.q)
+
+    @property
+    def has_many_matrices(self) -> bool:
+        return not isinstance(self.q, GammaEdges) and len(shape_of(self.q)) == 3
+
+    @property
+    def mixes_matrices(self) -> bool:
+        return self.site_matrices is not None and self.site_matrices is not False
+
+    def alphabet(self) -> alphabets.Alphabet:
+        """Of a draw."""
+        kind = self.type or ("DNA" if self.states == 4 else "Standard")
+        if kind in _MOLECULES:
+            return _MOLECULES[kind]
+        if kind == "Standard" and self.states <= len(_SYMBOLS):
+            return alphabets.standard(_SYMBOLS[: self.states])
+        return alphabets.natural_numbers(self.states)
+
+    def patterns(self, data: DiscreteData) -> Patterns:
+        return site_patterns(self.tree, data, self.states, self.ambiguous_as_gap, self.coding == "variable")
+
+    def rates_by_kind(self) -> tuple[Any, list[tuple[Any, Any, Any]]]:
+        """The probability of each kind of site; and its Q, its time on each branch and its root frequencies."""
+        invariable = 0.0 if self.invariable is None else self.invariable
+        rates = items(self.site_rates) if self.site_rates is not None and length(self.site_rates) else [1.0]
+        speeds = [scalar_step(mixing.variable_rate, rate, invariable) for rate in rates]
+        times = [transitions.branch_times(self.tree.lengths, self.branch_rates, speed) for speed in speeds]
+        kinds, matrices = [], items(self.q) if self.mixes_matrices else [self.q]
+        for q in matrices:
+            root = stationary_frequencies(q.q if isinstance(q, GammaEdges) else q) if self.root is None else self.root
+            kinds += [(q, time, root) for time in times]
+            if self.invariable is not None:
+                kinds.append((np.zeros((self.states, self.states)), np.zeros(self.tree.node_count - 1), root))
+        shares = _shares(self.site_matrices, len(matrices)), _shares(self.site_rate_weights, len(rates))
+        return array_step((len(kinds),), mixing.kind_weights, *shares, invariable), kinds
+
+    def kinds_of_site(self) -> tuple[Any, list[tuple[Any, Any]]]:
+        """Their probabilities, and each one's transition matrices and root frequencies."""
+        (weights, kinds), order = self.rates_by_kind(), transitions.branch_order(self.tree.lengths)
+        return weights, [(transitions.transition_matrices(q, times, order), root) for q, times, root in kinds]
+
+
+def _shares(given: Any, count: int) -> Any:
+    return given if shape_of(given) else np.full(count, 1 / count)
