@@ -71,12 +71,11 @@ def test_a_draw_given_the_taxa_of_a_simulated_tree_is_like_that_tree(start):
     assert (stats.ttest_1samp(differences, 0).pvalue > 1e-3).all()
 
 
-def test_fossils_of_one_age_are_drawn_in_proportion_to_the_density():
-    """With two living tips and no time for a split, the trees differ only in where the two fossils lie."""
+def test_ancestors_of_one_age_lie_on_different_lineages():
+    """Splits are so rare that both fossils are ancestors of the two living tips."""
     taxa = '[taxon("a"), taxon("b"), taxon("x", age=1), taxon("y", age=1)]'
     trees = draws(f"dnFBDP(rootAge=2, lambda=1e-9, mu=1, psi=1, rho=1, taxa={taxa})", 400)
-    sisters = Counter(tuple(tree.names[tree.children(tree.parents[tip])[0]] for tip in (2, 3)) for tree in trees[:400]
-                      if (tree.lengths[2:4] == 0).all())  # fmt: skip
+    sisters = Counter(tuple(t.names[t.children(t.parents[tip])[0]] for tip in (2, 3)) for t in trees)
     assert set(sisters) == {("a", "b"), ("b", "a")}
     assert stats.chisquare(list(sisters.values())).pvalue > 1e-3
 

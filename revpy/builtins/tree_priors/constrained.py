@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from revpy.builtins.distributions.declaring import distribution
-from revpy.builtins.tree_priors.family import Observed, TimeTreePrior, TreePrior, restricted, tree_of, with_taxa
+from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior, restricted, with_taxa
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family
 from revpy.graph.types import Type
@@ -23,9 +23,9 @@ def innermost(given: Distribution) -> Distribution:
     return given
 
 
-def _tree(state: Any, base: Distribution) -> Tree:
+def _tree(state: Any, base: Distribution) -> Any:
     """A tree with the state's topology."""
-    return tree_of(state) if isinstance(state, Tree | LiveTree | Observed) else base.value_of(state)
+    return state if isinstance(state, Tree | LiveTree) else base.value_of(state)
 
 
 def _add(constraints: Constraints, clades: list[Clade] | Clade | None, backbones: list[Tree] | Tree | None) -> None:
