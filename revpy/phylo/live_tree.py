@@ -125,3 +125,16 @@ def postorder_from_children(out: Ints, children: IntMatrix, stack: Ints) -> None
             if children[node, place] != NO_NODE:
                 stack[height] = children[node, place]
                 height += 1
+
+
+def total_length(lengths: Vector) -> float:
+    total = 0.0
+    for node in range(lengths.size - 1):
+        total += lengths[node]
+    return total
+
+
+def without_stem(out: Vector, lengths: Vector) -> None:
+    for node in range(lengths.size):
+        out[node] = lengths[node]
+    out[-1] = 0.0

@@ -1,5 +1,7 @@
 """Methods that change a tree, and functions that make one tree from another."""
 
+from typing import Any
+
 import numpy as np
 
 from revpy.builtins.registry import function, mutator
@@ -7,8 +9,11 @@ from revpy.builtins.trees.queries import ancestor_index, fossils, parent, tips_n
 from revpy.builtins.trees.taxa import TAXA, Taxa, taxa_in
 from revpy.builtins.trees.types import ages_of, node_numbered
 from revpy.errors import RevError
+from revpy.kernels.operands import as_operand, is_symbolic, size_of
+from revpy.kernels.steps import array_step
 from revpy.language.interpreter import Interpreter
 from revpy.phylo import tree_edits
+from revpy.phylo.live_tree import without_stem
 from revpy.phylo.taxon import Taxon, name_key
 from revpy.phylo.tree import Floats, Tree
 from revpy.phylo.tree_shapes import regular_tree, renumbered_like, resolved
@@ -113,11 +118,13 @@ def set_length(tree: Tree, node: int, length: float) -> Tree:
     return changed if tree.ages is None else tree_edits.dated(changed)
 
 
-@function("fnTreeAssembly|treeAssembly(topology: Tree, brlens: RealPos[]) -> BranchLengthTree")
-def assembled(topology: Tree, lengths: list[float]) -> Tree:
+@function("fnTreeAssembly|treeAssembly(topology: Tree, brlens: RealPos[]) -> BranchLengthTree", traceable=True)
+def assembled(topology: Tree, lengths: Any) -> Any:
     """A topology with element i of `brlens` as the length of the branch above node i."""
-    if len(lengths) != topology.node_count - 1:
-        raise RevError(f"the tree has {topology.node_count - 1} branches, but there are {len(lengths)} lengths")
+    if size_of(lengths) != topology.node_count - 1:
+        raise RevError(f"the tree has {topology.node_count - 1} branches, but there are {size_of(lengths)} lengths")
+    if is_symbolic((topology, lengths)):
+        return as_operand(topology).with_times(array_step((topology.node_count,), without_stem, lengths), timed=False)
     return topology.same_shape(lengths=np.array([*lengths, 0.0]), ages=None)
 
 

@@ -1,12 +1,16 @@
 """What a tree says about its nodes, tips and clades."""
 
 from dataclasses import replace
+from typing import Any
 
 from revpy.builtins.registry import function
 from revpy.builtins.trees.taxa import TAXA, Taxa, taxa_in
 from revpy.builtins.trees.types import ages_of, node_numbered
 from revpy.errors import RevError
+from revpy.kernels.operands import is_symbolic
+from revpy.kernels.steps import scalar_step
 from revpy.phylo.clade import Clade, clade_node, clade_of, common_ancestor
+from revpy.phylo.live_tree import total_length
 from revpy.phylo.taxon import Taxon
 from revpy.phylo.tree import Tree, subtree
 
@@ -111,10 +115,10 @@ def branch_length(tree: Tree, node: int) -> float:
     return float(tree.lengths[node_numbered(tree, node)])
 
 
-@function("Tree.treeLength() -> RealPos")
-def tree_length(tree: Tree) -> float:
+@function("Tree.treeLength() -> RealPos", traceable=True)
+def tree_length(tree: Tree) -> Any:
     """The sum of the branch lengths, without the root's stem."""
-    return tree.total_length
+    return scalar_step(total_length, tree.lengths) if is_symbolic(tree) else tree.total_length
 
 
 @function("Tree.nodeAge(node: Natural) -> RealPos")
