@@ -1,8 +1,9 @@
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from rev import command, read_trace
+from rev import ROOT, command, read_trace
 
 import revpy
 from revpy import RevError, Session, rev
@@ -101,3 +102,15 @@ def test_the_cell_magic(capsys, monkeypatch):
     shown = capsys.readouterr().out
     assert "12\n<cell>:1:7: error: there is no variable 'w'" in shown
     assert "Traceback" not in shown
+
+
+def test_the_manual_s_python_runs(capsys):
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "interfaces.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    scope = {}
+    for block in blocks:
+        exec(block, scope)
+    assert scope["frame"]["mu"].mean() == pytest.approx(14.2 / 3.01, abs=0.05)
+    assert scope["fit"].estimates().shape == (29,)
+    assert "warning" not in capsys.readouterr().err

@@ -16,6 +16,7 @@ from revpy.graph.types import (
     REAL_POS,
     Type,
     fits,
+    is_matrix,
     join,
     join_all,
     scalar_type,
@@ -143,6 +144,7 @@ def _is_extension(vector: Type, x: Type) -> bool:
 
 
 def _appended_type(vector: Type, x: Type) -> Type:
+    vector = vector_of(vector_of(REAL)) if is_matrix(vector) else vector
     return vector_of(join(vector.element or REAL, x.element if x.element and _is_extension(vector, x) else x))
 
 
