@@ -1,5 +1,6 @@
 """A model's log density as a function of unconstrained coordinates, and the way uphill on it."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ from revpy.kernels.types import Ints, Vector
 _MATRICES = ("correlation", "partial correlation", "positive definite")
 _FARTHEST = 30.0  # on a log or logit scale, the coordinate of a value that lies on its bound
 _DIFFERENCE = 1e-4  # in units of about a standard error
+_LEAPS = [sign * size for size in (1.5, 3, 4.5, 6, 8, 10, 13, 16, 20, 25) for sign in (-1, 1)]
+_LEAST_GAIN = 1e-6
 _TO_THE_EDGE = 7.0  # on a log or logit scale: a thousand times nearer
 
 
@@ -107,8 +110,28 @@ class Surface:
                 return step
         return 1.0
 
+    def _leap(self) -> None:
+        """Try other orders of magnitude, for all bounded numbers at once and then for each.
+
+        Slopes vanish where a rate is so high that it saturates, or so low that it does nothing.
+        """
+        top, axes = self(self.point), np.arange(self.point.size)
+        for direction in itertools.chain([self.bounded], (axes == axis for axis in axes[self.bounded])):
+            for point in [self.point + leap * direction for leap in _LEAPS]:
+                if (height := self(point)) > top + _LEAST_GAIN:
+                    top, self.point = height, point
+
     def ascend(self) -> None:
-        """Move `point` to the nearest peak by L-BFGS, with central differences for slopes."""
+        """Move `point` to a peak. Slopes come first, since a leap from a poor start may land on a plateau."""
+        self._follow_slopes()
+        reached = self.point
+        self._leap()
+        if self.point is not reached:
+            self._follow_slopes()
+        self(self.point)
+
+    def _follow_slopes(self) -> None:
+        """By L-BFGS, with central differences."""
         from scipy.optimize import minimize
 
         origin, start = self.point, self(self.point)
@@ -131,7 +154,6 @@ class Surface:
 
         options: Any = {"ftol": 1e-13, "gtol": 1e-7, "maxiter": 500, "maxcor": 30}
         minimize(depth_and_slopes, np.zeros(origin.size), jac=True, method="L-BFGS-B", options=options)
-        self(self.point)
 
     def unsettled(self, tolerance: float) -> list[Stochastic]:
         """The variables that could go much nearer to a bound, or anywhere, at no cost."""

@@ -89,6 +89,16 @@ def test_more_starts_find_the_higher_peak():
     assert run(script.format(10))["found"] == pytest.approx(1)
 
 
+def test_a_start_on_a_plateau():
+    session = run(
+        """
+        rate ~ dnUniform(0, 1e5); k ~ dnBinomial(Probability(0.5 + exp(-rate) / 2), 10); k.clamp(8)
+        h = HillClimber(model(k)); h.run(starts=1); found <- h.variable("rate")
+        """
+    )
+    assert session["found"] == pytest.approx(-np.log(0.6), rel=1e-5)
+
+
 def test_a_maximum_on_a_bound_is_reported(capsys):
     session = run(
         f"""
