@@ -136,6 +136,17 @@ def test_draws(model, coding):
     assert stats.chisquare(counts, 20000 * expected / expected.sum()).pvalue > 1e-4
 
 
+@pytest.mark.parametrize("sites", [1, 30])
+def test_the_caches_follow_a_moving_tree(sites):
+    script = f"""tree ~ dnUniformTimeTree(rootAge=1, taxa=pbtree(n=8).taxa())
+    x ~ dnPhyloCTMC(tree, fnJC(3), nSites={sites})
+    x.clamp(x)
+    moves = [mvNNI(tree), mvNarrow(tree), mvNodeTimeSlideUniform(tree)]
+    mcmc(model(x), [mnModel(filename="a.log", printgen=1)], moves).run(100)"""
+    run(script, check=True)
+    assert len(set(read_trace("a.log")["Likelihood"])) > 20
+
+
 def drawn(model, monitor, samples):
     """The columns of a monitor's file, for a model that does not move."""
     script = f"free ~ dnNormal(0, 1)\nmcmc(model(x, free), [{monitor}], [mvSlide(free)]).run({samples - 1})"

@@ -92,10 +92,25 @@ def test_stationary_frequencies(rates, expected):
 
 
 def test_matrices_are_scaled_to_one_change():
-    for call in "fnJC(5)", "fnFreeK(1:6)", "fnFreeBinary([1, 3])", "fnHiddenStateRateMatrix([1, 2], fnJC(3))":
+    for call in (
+        "fnJC(5)",
+        "fnF81(simplex(1, 2, 5))",
+        "fnFreeK(1:6)",
+        "fnFreeBinary([1, 3])",
+        "fnHiddenStateRateMatrix([1, 2], fnJC(3))",
+    ):
         q = value(call)
         assert -equilibrium(q) @ np.diag(q) == pytest.approx(1)
         assert abs(q.sum(axis=1)).max() < 1e-14
+
+
+def test_reversible_matrices():
+    q, frequencies = value("fnGTR(simplex(1, 2, 3, 4, 5, 6), simplex(1, 2, 3, 4))"), np.arange(1, 5) / 10
+    np.testing.assert_allclose(equilibrium(q), frequencies)
+    exchanges = (q / frequencies)[np.triu_indices(4, 1)]
+    np.testing.assert_allclose(exchanges / exchanges[0], np.arange(1, 7))
+    np.testing.assert_allclose(value("fnK80(4)[2]"), np.array([1, -6, 1, 4]) / 6)
+    np.testing.assert_allclose(value("fnHKY(1, simplex(1, 2, 3, 4))"), value("fnF81(simplex(1, 2, 3, 4))"))
 
 
 def test_order_of_rates_and_states():
