@@ -6,7 +6,7 @@ from typing import Any
 
 from revpy.errors import RevError, did_you_mean
 from revpy.graph.nodes import Deterministic, Node, Stochastic
-from revpy.graph.types import Type, caster, converter, join_all, type_of
+from revpy.graph.types import REAL, Type, caster, converter, is_matrix, join_all, type_of, vector_of
 from revpy.kernels.operands import Untraceable, is_symbolic
 from revpy.language.display import brief
 from revpy.language.matching import Argument, Match, Mismatch, conversion_hint, match
@@ -14,6 +14,7 @@ from revpy.language.signature import ELLIPSIS, Signature, parse_signature
 from revpy.language.variables import Scope, present_type
 
 Labels = tuple[str | None, ...]
+_ROWS = vector_of(vector_of(REAL))
 
 
 class Function:
@@ -90,13 +91,17 @@ class BuiltinBinding(Binding):
         self.builtin, self.name, self.site = builtin, builtin.name, site
         self.places = list(zip(builtin.signature.parameters, matched.taken))
         self.wants_node = [False] * len(arguments)
+        # A matrix that is passed for a vector of anything is the vector of its rows.
+        as_rows = [is_matrix(a.type) and target.element is not None for a, target in zip(arguments, matched.targets)]
         self.converters = [
-            None if builtin.any_numbers else converter(a.type, target) for a, target in zip(arguments, matched.targets)
+            None if builtin.any_numbers else converter(a.type, _ROWS if rows else target)
+            for a, target, rows in zip(arguments, matched.targets, as_rows)
         ]
         for parameter, indices in self.places:
             for index in indices if parameter.marker else ():
                 self.wants_node[index], self.converters[index] = True, None
-        self.type = self._result_type([a.narrowest if builtin.types_by_value else a.type for a in arguments])
+        types = [a.narrowest if builtin.types_by_value else a.type for a in arguments]
+        self.type = self._result_type([_ROWS if rows else type_ for type_, rows in zip(types, as_rows)])
         self.cast = None if self.type.abstract else caster(self.type)
         in_order = all(
             indices == ((place,) if place < len(arguments) else ()) and p.label != ELLIPSIS and not p.options

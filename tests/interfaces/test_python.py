@@ -112,5 +112,5 @@ def test_the_manual_s_python_runs(capsys):
     for block in blocks:
         exec(block, scope)
     assert scope["frame"]["mu"].mean() == pytest.approx(14.2 / 3.01, abs=0.05)
-    assert scope["fit"].estimates().shape == (29,)
+    assert scope["fit"].estimates().shape == (59,)
     assert "warning" not in capsys.readouterr().err

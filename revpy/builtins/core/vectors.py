@@ -16,7 +16,6 @@ from revpy.graph.types import (
     REAL_POS,
     Type,
     fits,
-    is_matrix,
     join,
     join_all,
     scalar_type,
@@ -144,7 +143,6 @@ def _is_extension(vector: Type, x: Type) -> bool:
 
 
 def _appended_type(vector: Type, x: Type) -> Type:
-    vector = vector_of(vector_of(REAL)) if is_matrix(vector) else vector
     return vector_of(join(vector.element or REAL, x.element if x.element and _is_extension(vector, x) else x))
 
 
@@ -158,7 +156,6 @@ def _depth(operand: Any) -> int:
 def appended(start: Any, x: Any) -> Any:
     """A longer vector: v, then x or the elements of x."""
     check_size(_count(start) + _count(x))
-    start = start.tolist() if isinstance(start, np.ndarray) else start
     return gather(items(start) + (items(x) if _depth(x) >= _depth(start) else [x]))
 
 
