@@ -80,7 +80,7 @@ class Chain:
         """For another target: adjustments are at full strength again."""
         self.counts[:] = 0
 
-    def _forgive(self, error: BaseException) -> bool:
+    def forgive(self, error: BaseException) -> bool:
         """A numerical failure rejects the proposal; anything else stops the run."""
         if isinstance(error, ArithmeticError | np.linalg.LinAlgError):
             return True
@@ -97,13 +97,13 @@ class Chain:
 
     def refresh(self) -> Slot | None:
         """Compute the whole model. Returns the first step that fails or has no finite density."""
-        step = int(self._loop.call(self._refresh, self._forgive))
+        step = int(self._loop.call(self._refresh, self.forgive))
         return self.plan.active[step] if step >= 0 else None
 
     def advance(self, last_generation: int) -> None:
         """Run up to that generation, but stop early if a monitor's buffer fills."""
         self.control[loop.LAST_GENERATION] = last_generation
-        self._loop.call(self._advance, self._forgive)
+        self._loop.call(self._advance, self.forgive)
 
     def drain(self) -> Iterator[tuple[int, Matrix]]:
         """The monitors that have buffered rows, and those rows, which are valid until the chain advances."""

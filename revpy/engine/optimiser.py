@@ -77,7 +77,7 @@ class Optimiser(Sampler):
         """Without the values that a mixture is not using just now."""
         view = self._chain.memory.view
         parts = [(node, part) for node, part in self._parts if all(map(view, part.guards))]
-        return Surface(self._chain, parts, self._height) if parts else None
+        return Surface(self._chain, parts, self._counted) if parts else None
 
     def _keeping_gain(self, change: Callable[[], Any]) -> None:
         before, arena = self._height(), self._chain.memory.arena

@@ -2,20 +2,31 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from revpy.engine import loop
 from revpy.engine.chain import Chain
 from revpy.engine.lowering import Deferred, Lowering
-from revpy.engine.transforms import COORDINATE, END_COORDINATE, Space, constrain, fixed_support, space_of, unconstrain
+from revpy.engine.transforms import (
+    COORDINATE,
+    END_COORDINATE,
+    END_VALUE,
+    VALUE,
+    Space,
+    constrain,
+    fixed_support,
+    space_of,
+    unconstrain,
+)
 from revpy.graph.distribution import Movable, Support
 from revpy.graph.nodes import Stochastic
 from revpy.graph.types import is_number, scalar_type
 from revpy.kernels.memory import Layout
 from revpy.kernels.operands import Shape, Slot
-from revpy.kernels.types import Ints, Vector
+from revpy.kernels.types import IntMatrix, Ints, Matrix, Vector
 
 _MATRICES = ("correlation", "partial correlation", "positive definite")
 _FARTHEST = 30.0  # on a log or logit scale, the coordinate of a value that lies on its bound
@@ -57,17 +68,57 @@ def _pieces(part: Movable) -> Iterator[_Piece]:
         yield _Piece(Support("interval", 0.0), (len(cells),), cells.diagonal(), cells.diagonal())
 
 
-def _place(arena: Vector, cells: Ints, mirrors: Ints, space: Space, values: Vector, coordinates: Vector) -> None:
-    for piece in range(space.pieces.shape[0]):
-        constrain(space, piece, values, coordinates)
-    for i in range(values.size):
-        arena[cells[i]] = arena[mirrors[i]] = values[i]
+class _Target(NamedTuple):
+    """What `loop.refresh` takes, the cells of the densities to sum, and where the variables' values go."""
+
+    control: Ints
+    steps: IntMatrix
+    arena: Vector
+    bits: Ints
+    saved_bits: Ints
+    counted: Ints
+    space: Space
+    values: Vector
+    cells: Ints
+    mirrors: Ints
+
+
+def _place(t: _Target, piece: int, point: Vector) -> None:
+    constrain(t.space, piece, t.values, point)
+    for i in range(t.space.pieces[piece, VALUE], t.space.pieces[piece, END_VALUE]):
+        t.arena[t.cells[i]] = t.arena[t.mirrors[i]] = t.values[i]
+
+
+def _height(t: _Target) -> float:
+    if loop.refresh(t.control, t.steps, t.arena, t.bits, t.saved_bits) >= 0:
+        return -math.inf
+    total = 0.0
+    for cell in t.counted:
+        total += t.arena[cell]
+    return total
+
+
+def _survey(t: _Target, point: Vector, steps: Vector, sides: Matrix) -> float:
+    """The height at the point. `sides` gets those a step below and above it, along each axis whose step is not 0."""
+    for piece in range(t.space.pieces.shape[0]):
+        _place(t, piece, point)
+    for piece in range(t.space.pieces.shape[0]):
+        for axis in range(t.space.pieces[piece, COORDINATE], t.space.pieces[piece, END_COORDINATE]):
+            if steps[axis] != 0:
+                centre = point[axis]
+                for side in range(3):
+                    point[axis] = centre + (2 * side - 1) * steps[axis] if side < 2 else centre
+                    _place(t, piece, point)
+                    if side < 2:
+                        sides[side, axis] = _height(t)
+    return _height(t)
 
 
 class Surface:
     """Each evaluation writes to the chain's variables. There is no Jacobian, so a peak is one of the density itself."""
 
-    def __init__(self, chain: Chain, parts: Sequence[tuple[Stochastic, Movable]], height: Callable[[], float]) -> None:
+    def __init__(self, chain: Chain, parts: Sequence[tuple[Stochastic, Movable]], counted: Ints) -> None:
+        """The height is the sum of the `counted` cells of the arena."""
         owned = [(node, chain.memory.layout.offset(part.slot), p) for node, part in parts for p in _pieces(part)]
         cells = np.concatenate([start + piece.cells for _, start, piece in owned])
         mirrors = np.concatenate([start + piece.mirrors for _, start, piece in owned])
@@ -81,27 +132,24 @@ class Surface:
         self.point[np.isinf(self._coordinates)] *= _FARTHEST / 700
         owner_of_value = [node for node, _, piece in owned for _ in piece.cells]
         self.owners = [owner_of_value[row[0]] for row, size in zip(space.pieces, sizes) for _ in range(size)]
-        layout = Layout()
-        self._record = layout.record(_place, (chain.memory.arena, cells, mirrors, space, values, self._coordinates))
-        self._memory, self._height = layout.instantiate(), height
+        self._steps, self._sides = np.zeros(self.point.size), np.zeros((2, self.point.size))
+        arena, active, layout = chain.memory.arena, chain.plan.steps[: len(chain.plan.active)], Layout()
+        bits = arena.view(np.int64)
+        target = _Target(chain.control, active, arena, bits, bits.copy(), counted, space, values, cells, mirrors)
+        self._record = layout.record(_survey, (target, self._coordinates, self._steps, self._sides))
+        self._memory, self._forgive = layout.instantiate(), chain.forgive
 
-    def __call__(self, point: Vector) -> float:
-        self._coordinates[:] = point
-        self._memory.call(self._record)
-        return self._height()
-
-    def _around(self, point: Vector, axis: int, step: float) -> tuple[float, float]:
-        moved = point.copy()
-        moved[axis] = point[axis] - step
-        below = self(moved)
-        moved[axis] = point[axis] + step
-        return below, self(moved)
+    def __call__(self, point: Vector, steps: Vector | float = 0.0) -> float:
+        """With `steps`, it also fills `_sides`."""
+        self._coordinates[:], self._steps[:] = point, steps
+        return self._memory.call(self._record, self._forgive)
 
     def _scale(self, axis: int, top: float) -> float:
         """About a standard error along an axis, so that the units of a variable do not matter."""
         step, longest = 1.0, 1.0 if self.bounded[axis] else 1e30
         for _ in range(60):
-            bend = abs(2 * top - sum(self._around(self.point, axis, step)))
+            self(self.point, step * (np.arange(self.point.size) == axis))
+            bend = abs(2 * top - self._sides[:, axis].sum())
             if bend > 10 + 1e-9 * abs(top):
                 step = longest = step / 3
             elif bend < 0.1 + 1e-11 * abs(top) and step < longest:
@@ -141,23 +189,20 @@ class Surface:
 
         def depth_and_slopes(steps: Vector) -> tuple[float, Vector]:
             nonlocal best
-            point, slopes = origin + scales * steps, np.zeros(origin.size)
-            if (here := self(point)) == -math.inf:
-                return 1.0, slopes  # finite, and worse than the start: the line search backs off
+            point = origin + scales * steps
+            if (here := self(point, _DIFFERENCE * scales)) == -math.inf:
+                return 1.0, np.zeros(origin.size)  # finite, and worse than the start: the line search backs off
             if here > best:
                 best, self.point = here, point
-            for axis, scale in enumerate(scales):
-                below, above = self._around(point, axis, _DIFFERENCE * scale)
-                sides = [slope for slope in (here - below, above - here) if math.isfinite(slope)]
-                slopes[axis] = sum(sides) / max(len(sides), 1) / _DIFFERENCE
-            return start - here, -slopes
+            falls = (self._sides - here) * [[1], [-1]] / _DIFFERENCE
+            possible = np.isfinite(falls)  # at the edge of the support, one side has to do
+            return start - here, np.where(possible, falls, 0).sum(axis=0) / possible.sum(axis=0).clip(1)
 
         options: Any = {"ftol": 1e-13, "gtol": 1e-7, "maxiter": 500, "maxcor": 30}
         minimize(depth_and_slopes, np.zeros(origin.size), jac=True, method="L-BFGS-B", options=options)
 
     def unsettled(self, tolerance: float) -> list[Stochastic]:
         """The variables that could go much nearer to a bound, or anywhere, at no cost."""
-        top, steps = self(self.point), np.where(self.bounded, _TO_THE_EDGE, 1e3 * (1 + abs(self.point)))
-        flat = [max(self._around(self.point, axis, step)) > top - tolerance for axis, step in enumerate(steps)]
-        self(self.point)
+        top = self(self.point, np.where(self.bounded, _TO_THE_EDGE, 1e3 * (1 + abs(self.point))))
+        flat = self._sides.max(axis=0) > top - tolerance
         return list(dict.fromkeys(node for node, is_flat in zip(self.owners, flat) if is_flat))
