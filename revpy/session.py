@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from revpy.builtins import indexed_library
-from revpy.builtins.help.entries import Entry
+from revpy.builtins.help.entries import Entry, topics
 from revpy.errors import RevError, Source
 from revpy.exchange import call, to_python, to_rev
 from revpy.formats.text import read_text
@@ -41,7 +41,7 @@ class Session:
             return call(self.interpreter, overloads, given, labelled)
 
         function.__name__ = function.__qualname__ = name
-        function.__doc__ = "\n\n".join(Entry.of(overload).page() for overload in overloads.functions)
+        function.__doc__ = "\n\n".join(topic.page() for topic in topics(map(Entry.of, overloads.functions)))
         return function
 
     def run(self, text: str, name: str = "<text>", keep_going: bool = False) -> None:

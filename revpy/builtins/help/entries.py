@@ -1,9 +1,8 @@
 """What there is to say about a function. In its help text, the lines that start with "> " are an example."""
 
-import inspect
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +17,8 @@ from revpy.language.functions import UserFunction
 from revpy.language.parser import parse
 from revpy.language.signature import REQUIRED, Parameter, declared_names
 
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+
 
 class Entry(NamedTuple):
     name: str
@@ -30,12 +31,12 @@ class Entry(NamedTuple):
     @classmethod
     def of(cls, function: Function) -> "Entry":
         if isinstance(function, Builtin):
-            (receivers, names), doc = declared_names(function.declaration), inspect.cleandoc(function.doc)
+            (receivers, names), doc = declared_names(function.declaration), function.doc
         else:
             assert isinstance(function, UserFunction)
             receivers, names, doc = [], [function.name], _comment_above(function)
-        lines = doc.splitlines()
-        text = "\n".join(line for line in lines if not line.startswith("> ")).strip()
+        lines = [line.strip() for line in doc.splitlines()]
+        text = re.sub(r"\n{3,}", "\n\n", "\n".join(line for line in lines if not line.startswith("> ")).strip())
         example = "\n".join(line[2:] for line in lines if line.startswith("> "))
         return cls(names[0], function, receivers, names[1:], text, example)
 
@@ -53,21 +54,49 @@ class Entry(NamedTuple):
         return "" if type_ is VOID else f" ~ {type_.draws}" if type_.draws else f" -> {type_}"
 
     def usage(self, width: int = 100) -> str:
-        parts = [parameter_text(parameter) for parameter in self.parameters]
-        line = f"{self.title}({', '.join(parts)}){self.returns}"
-        if len(line) <= width:
-            return line
-        return "\n".join([f"{self.title}(", *(f"    {part}" for part in parts), f"){self.returns}"])
+        parts = [parameter_text(parameter).replace(" ", _NO_BREAK) for parameter in self.parameters]
+        line = f"{self.title}({', '.join(parts)}){self.returns.replace(' ', _NO_BREAK)}"
+        filled = textwrap.fill(line, width, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
+        return filled.replace(_NO_BREAK, " ")
 
-    def whole_example(self) -> str:
-        """The example, after the lines that define the variables it takes for granted."""
-        return "\n".join([*dict.fromkeys(_groundwork(self.example)), self.example]) if self.example else ""
+
+class Topic(NamedTuple):
+    """Overloads whose texts start alike, which are described together."""
+
+    entries: list[Entry]
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return list(dict.fromkeys(paragraph for entry in self.entries for paragraph in entry.text.split("\n\n")))
+
+    @property
+    def aliases(self) -> list[str]:
+        return list(dict.fromkeys(alias for entry in self.entries for alias in entry.aliases))
+
+    @property
+    def example(self) -> str:
+        return "\n".join(dict.fromkeys(entry.example for entry in self.entries if entry.example))
+
+    def usage(self, width: int = 100) -> str:
+        return "\n".join(entry.usage(width) for entry in self.entries)
 
     def page(self, width: int = 100) -> str:
-        paragraphs = [textwrap.fill(paragraph, width) for paragraph in self.text.split("\n\n") if paragraph]
+        paragraphs = [textwrap.fill(paragraph, width) for paragraph in self.paragraphs if paragraph]
         also = [f"Also called {', '.join(self.aliases)}."] * bool(self.aliases)
-        example = [f"Example:\n{textwrap.indent(self.whole_example(), '    ')}"] * bool(self.example)
+        example = [f"Example:\n{textwrap.indent(with_groundwork(self.example), '    ')}"] * bool(self.example)
         return "\n\n".join([self.usage(width), *paragraphs, *also, *example])
+
+
+def topics(entries: Iterable[Entry]) -> list[Topic]:
+    alike: dict[tuple[str, str], list[Entry]] = {}
+    for entry in entries:
+        alike.setdefault((entry.name, entry.text.partition("\n\n")[0]), []).append(entry)
+    return list(map(Topic, alike.values()))
+
+
+def with_groundwork(example: str) -> str:
+    """An example, after the lines that define the variables it takes for granted."""
+    return "\n".join([*dict.fromkeys(_groundwork(example)), example])
 
 
 def parameter_text(parameter: Parameter) -> str:
@@ -111,4 +140,4 @@ def _groundwork(code: str) -> Iterator[str]:
 def _fixtures() -> dict[str, str]:
     """The blocks of fixtures.Rev, each under the first name that it assigns to."""
     blocks = Path(__file__).with_name("fixtures.Rev").read_text(encoding="utf-8").strip().split("\n\n")
-    return {match[1]: block for block in blocks if (match := re.search(r"(?m)^(\w+)(\[\w+\])? (<-|=|~|:=) ", block))}
+    return {match[1]: block for block in blocks if (match := re.search(r"(\w+)(\[\w+\])? (<-|=|~|:=) ", block))}

@@ -3,7 +3,7 @@
 import shutil
 import textwrap
 
-from revpy.builtins.help.entries import Entry
+from revpy.builtins.help.entries import Entry, topics
 from revpy.builtins.registry import procedure
 from revpy.errors import RevError, did_you_mean
 from revpy.graph.nodes import Node
@@ -52,7 +52,7 @@ def help_text(interpreter: Interpreter, topic: str) -> str:
     width = min(shutil.get_terminal_size().columns, 100)
     if not topic:
         return _OVERVIEW
-    pages = [entry.page(width) for entry in _entries(interpreter, topic)]
+    pages = [found.page(width) for found in topics(_entries(interpreter, topic))]
     node = interpreter.workspace.get(topic)
     if type_ := type_named(topic) or (node.type if node and not pages else None):
         pages.append(f"A {type_} has these methods:\n{_method_list(method_entries(interpreter, type_, node))}")
