@@ -61,6 +61,8 @@ def reconstruct(interpreter: Interpreter, tree: Tree, x: Trait, nodes: Any, valu
 
     x is one character, or a vector by the tips' numbers; of a vector for all nodes, only the tips are read.
     The internal `nodes` are known to have these `values`.
+
+    > fastAnc(tree, [1.0, 1.4, 3.1, 2.5]).estimates()
     """
     return fast_anc(tree, _tips(interpreter, tree, x), _by_node(nodes, values, "values"))
 
@@ -72,6 +74,8 @@ def fit(interpreter: Interpreter, tree: Tree, x: Trait, model: str, nodes: Any, 
     "BM" is Brownian motion, "OU" an Ornstein-Uhlenbeck process that starts at its optimum, and "EB" Brownian motion
     whose rate decays exponentially. The likelihood is that of the tips, and of any internal `nodes` whose `values`
     are known; the others are integrated out. x is as for fastAnc().
+
+    > ancML(tree, [1.0, 1.4, 3.1, 2.5], model="OU").alpha()
     """
     return anc_ml(tree, _tips(interpreter, tree, x), model, _by_node(nodes, values, "values"))
 
@@ -86,6 +90,8 @@ def posterior(interpreter: Interpreter, tree: Tree, x: Trait, count: int, nodes:
     The internal `nodes` have normal priors with these `means` and `variances`; without variances they are known.
     The others have flat priors. The rate has an exponential prior, whose mean is 100 times the estimate from the
     tips unless sig2Mean is given. x is as for fastAnc().
+
+    > ancBayes(tree, [1.0, 1.4, 3.1, 2.5], nodes=[7], means=[2.0], variances=[0.1]).estimates()
     """
     means, variances, prior_mean = rest
     centres = _by_node(nodes, means, "means")
@@ -106,12 +112,17 @@ for declaration, attribute, doc in [
     ("TraitFit.AIC() -> Real", "aic", "Akaike's information criterion: 2 df - 2 logLik."),
     ("TraitPosterior.sig2Samples() -> RealPos[]", "sig2_samples", "The rate in each sample."),
 ]:
-    declare(declaration, attrgetter(attribute), doc=doc)
+    owner, _, call = declaration.partition(" ")[0].partition(".")
+    receiver = "posterior" if owner == "TraitPosterior" else "bm_fit"
+    declare(declaration, attrgetter(attribute), doc=f"{doc}\n> {receiver}.{call}")
 
 
 @function("AncestralValues.intervals(level: Probability = 0.95) -> Real[][]")
 def intervals(result: Reconstruction, level: float) -> Matrix:
-    """For each node, the lower and the upper end of an interval with this probability."""
+    """For each node, the lower and the upper end of an interval with this probability.
+
+    > bm_fit.intervals(0.9)
+    """
     if not 0 < level < 1:
         raise RevError("the level must lie between 0 and 1, as 0.95 does")
     return result.intervals(level)
@@ -119,7 +130,10 @@ def intervals(result: Reconstruction, level: float) -> Matrix:
 
 @function("AncestralValues.tree() -> Tree")
 def annotated_tree(result: Reconstruction) -> Tree:
-    """The tree, with each node's estimate, variance and 95% interval as annotations, for writeNexus()."""
+    """The tree, with each node's estimate, variance and 95% interval as annotations, for writeNexus().
+
+    > writeNexus("output/ancestors.tre", bm_fit.tree())
+    """
     rows = zip(result.estimates, result.variances, *result.intervals().T)
     notes = {
         node: {"estimate": f"{x:.7g}", "variance": f"{variance:.7g}", "interval_95%": f"{{{low:.7g},{high:.7g}}}"}
@@ -130,7 +144,10 @@ def annotated_tree(result: Reconstruction) -> Tree:
 
 @function("TraitPosterior.samples(node: Natural) -> Real[]")
 def node_samples(result: TraitPosterior, node: int) -> Vector:
-    """A node's value in each sample."""
+    """A node's value in each sample.
+
+    > mean(posterior.samples(tree.getRootIndex()))
+    """
     if not 1 <= node <= result.tree.node_count:
         raise RevError(f"there is no node {node}: the tree has {result.tree.node_count}, numbered from 1")
     return result.samples[:, node - 1]
@@ -138,7 +155,10 @@ def node_samples(result: TraitPosterior, node: int) -> Vector:
 
 @procedure("TraitPosterior.write(filename/file: String)")
 def write_samples(_: Interpreter, result: TraitPosterior, filename: str) -> None:
-    """Write the samples as a trace, with a column for sig2 and for each node whose value was not given."""
+    """Write the samples as a trace, with a column for sig2 and for each node whose value was not given.
+
+    > posterior.write("output/ancestors.log")
+    """
     free = np.flatnonzero(np.isnan(result.observed))
     table = np.column_stack([np.arange(len(result.samples)), result.sig2_samples, result.samples[:, free]])
     header = "\t".join(["Iteration", "sig2", *(f"node[{node + 1}]" for node in free)])

@@ -46,6 +46,8 @@ def ancestral_means(_: Interpreter, variable: Stochastic, site: int) -> Node:
     """The mean of one character at each node, given the tips and the parameters: the tips first, the root last.
 
     Under := it follows the parameters, so that its average over a run is the posterior mean.
+
+    > ancestors := brownian.ancestralMeans()
     """
     operation = Follow("ancestralMeans", _means, lambda *_: vector_of(REAL))
     return operation.node(variable, variable.parents[0], Node(site, NATURAL))
@@ -58,7 +60,10 @@ def _standard_normals(out: Vector, rng: Rng) -> None:
 
 @file_monitor("mnAncestralTraits(...: ContinuousCharacterData<stochastic>)")
 def ancestral_columns(lowering: Lowering, variables: list[Node], digits: int) -> list[Columns]:
-    """Log a joint draw of each character at each node, given the tips and the parameters, as X[character][node]."""
+    """Log a joint draw of each character at each node, given the tips and the parameters, as X[character][node].
+
+    > monitors.append(mnAncestralTraits(brownian, filename="output/ancestors.log"))
+    """
     if not variables:
         raise RevError("mnAncestralTraits() needs the variable that is clamped to the traits")
     columns = []

@@ -24,6 +24,8 @@ def pbtree(interpreter: Interpreter, *arguments: Any) -> Tree:
 
     Given both n and t, it meets both. It is drawn again unless two tips survive. Extinct tips are kept unless
     `extantOnly`, and `scale` stretches the tree to that height. Tips are t1, t2 and so on, the living first.
+
+    > pbtree(n=10, scale=1)
     """
     return birth_death_tree(interpreter.rng, *arguments)
 
@@ -45,6 +47,8 @@ def fast_bm(interpreter: Interpreter, tree: Tree, root: float, trend: float, sig
     With alpha it is an Ornstein-Uhlenbeck process, whose optimum theta is a unless it is given. The result is
     character data with nsim characters. With `internal` it is a vector with a value for each node, by the nodes'
     numbers, or a vector of nsim such vectors.
+
+    > fastBM(tree, a=10, sig2=0.5).show()
     """
     internal, count, model, alpha, theta = rest
     if theta is not None and alpha is None:
@@ -67,6 +71,8 @@ def vcv_phylo(tree: Tree, with_nodes: bool, model: str | None, alpha: float | No
     """The covariances of a trait of rate 1, given the root: of all other nodes, or without `ancNodes` of the tips.
 
     Rows are in the order of the nodes' numbers. With alpha, the trait follows an Ornstein-Uhlenbeck process.
+
+    > vcvPhylo(tree, ancNodes=FALSE)
     """
     check_size(tree.node_count**2)
     return covariances(tree, with_nodes, _pull(model, alpha))

@@ -57,6 +57,9 @@ def read_delimited(
 
     `stateLabels` is the number of states of NaturalNumbers data, or the states of Standard data, such as "012".
     Unless `header` says otherwise, the first row names the columns if it does not look like a taxon.
+
+    > write("A,0\\nB,2\\nC,1\\n", filename="example/counts.csv")
+    > counts <- readDelimitedCharacterData("example/counts.csv", stateLabels=3, separator=",")
     """
     return read_character_table(file, kind, str(labels), separator, header, interpreter.warn)
 
@@ -73,6 +76,9 @@ def read_traits(
     Numbers give continuous data. Labels give discrete data, whose states are sorted unless `states` lists them;
     `states` also makes numbers discrete. "A+B" is a polymorphism, "A/B" an uncertainty, and NA, ? or an empty cell
     is missing. The names of the taxa are in the first column, or in the one whose header is `taxa`.
+
+    > write("species,mass,diet\\nA,1.2,fruit\\nB,3.4,leaves\\n", filename="example/traits.csv")
+    > diet <- readTraits("example/traits.csv", "diet")
     """
     return read_trait(file, column, None if states is None else list(map(str, states)), taxa, separator)
 
@@ -95,7 +101,10 @@ def _check_writable_as_letters(data: CharacterData, lists_states: bool = False) 
 
 @procedure(f"writeNexus(filename: String, data: {EITHER})")
 def write_nexus(_: Interpreter, filename: str, data: CharacterData) -> None:
-    """Write the included taxa and characters as NEXUS. Numbers keep all their digits."""
+    """Write the included taxa and characters as NEXUS. Numbers keep all their digits.
+
+    > writeNexus("output/gene.nex", dna)
+    """
     _check_writable_as_letters(data, lists_states=True)
     with open_for_writing(filename) as file:
         file.write(nexus_text(data))
@@ -103,7 +112,10 @@ def write_nexus(_: Interpreter, filename: str, data: CharacterData) -> None:
 
 @procedure(f"writeFasta(filename: String, data: {DISCRETE})")
 def write_fasta(_: Interpreter, filename: str, data: DiscreteData) -> None:
-    """Write the included taxa and characters as FASTA."""
+    """Write the included taxa and characters as FASTA.
+
+    > writeFasta("output/gene.fasta", dna)
+    """
     _check_writable_as_letters(data)
     with open_for_writing(filename) as file:
         file.write(fasta_text(data))
@@ -111,7 +123,10 @@ def write_fasta(_: Interpreter, filename: str, data: DiscreteData) -> None:
 
 @procedure(f"writePhylip(filename: String, data: {DISCRETE})")
 def write_phylip(_: Interpreter, filename: str, data: DiscreteData) -> None:
-    """Write the included taxa and characters as sequential PHYLIP, with underscores for the spaces in names."""
+    """Write the included taxa and characters as sequential PHYLIP, with underscores for the spaces in names.
+
+    > writePhylip("output/gene.phy", dna)
+    """
     _check_writable_as_letters(data)
     with open_for_writing(filename) as file:
         file.write(phylip_text(data))
@@ -122,6 +137,9 @@ def write_phylip(_: Interpreter, filename: str, data: DiscreteData) -> None:
     f'(filename: String, data: {EITHER}, separator/delimiter: String = "\\t")'
 )
 def write_delimited(_: Interpreter, filename: str, data: CharacterData, separator: str) -> None:
-    """Write the included taxa and characters as a table without a header. Numbers keep all their digits."""
+    """Write the included taxa and characters as a table without a header. Numbers keep all their digits.
+
+    > writeDelimitedCharacterData("output/traits.csv", traits, separator=",")
+    """
     _check_not_empty(data)
     write_table(filename, ([name, *data.texts(row)] for name, row in zip(data.names, data.included_cells())), separator)

@@ -39,26 +39,39 @@ def _species_means(data: ContinuousData, number: int) -> Floats:
 
 @function(f"{CONTINUOUS}.meanValue(index: Natural) -> Real")
 def mean_value(data: ContinuousData, number: int) -> float:
-    """The mean of a character over the taxa."""
+    """The mean of a character over the taxa.
+
+    > traits.meanValue(1)
+    """
     return float(_known(_column(data, number), number, 1).mean())
 
 
 @function(f"{CONTINUOUS}.var(index: Natural) -> RealPos")
 def variance(data: ContinuousData, number: int) -> float:
-    """The sample variance of a character over the taxa."""
+    """The sample variance of a character over the taxa.
+
+    > traits.var(1)
+    """
     return sample_variance(_known(_column(data, number), number, 2))
 
 
 @function(f"{CONTINUOUS}.withinSpeciesVar(species: Natural, site: Natural) -> RealPos")
 def variance_within(data: ContinuousData, species: int, number: int) -> float:
-    """The sample variance of a character among the taxa of a species. Species are numbered as they first appear."""
+    """The sample variance of a character among the taxa of a species. Species are numbered as they first appear.
+
+    > traits.setTaxonObject("B", taxon("B", speciesName="A"))
+    > traits.withinSpeciesVar(species=1, site=1)
+    """
     groups = _by_species(data, number)
     return sample_variance(_known(groups[index_of(species, len(groups), "species")], number, 2))
 
 
 @function(f"{CONTINUOUS}.getPairwiseSpeciesDifference(charIndex: Natural) -> MatrixReal")
 def species_differences(data: ContinuousData, number: int) -> Floats:
-    """For each two species, how far apart their means are."""
+    """For each two species, how far apart their means are.
+
+    > traits.getPairwiseSpeciesDifference(1)
+    """
     means = _species_means(data, number)
     return np.asarray(np.abs(np.subtract.outer(means, means)))
 
@@ -81,8 +94,9 @@ def _of_differences(prefix: str, word: str, summary: Callable[[Floats], Any]) ->
         def method(data: ContinuousData, number: int, values: Callable[..., Floats] = values) -> float:
             return float(summary(np.sort(_known(values(data, number), number, 2))))
 
-        doc = f"The {word} of the absolute differences in a character between {between}."
-        declare(f"{CONTINUOUS}.{prefix}{infix}Difference(index: Natural) -> Real", method, doc=doc)
+        name = f"{prefix}{infix}Difference"
+        doc = f"The {word} of the absolute differences in a character between {between}.\n> traits.{name}(1)"
+        declare(f"{CONTINUOUS}.{name}(index: Natural) -> Real", method, doc=doc)
 
 
 _of_differences("min", "smallest", lambda ordered: np.diff(ordered).min())

@@ -28,7 +28,7 @@ def _of_sites(declaration: str, doc: str, summary: Callable[[Any], int]) -> None
     def method(data: DiscreteData, skip: bool) -> int:
         return int(summary(statistics.invariant_sites(data, skip)))
 
-    declare(f"{DISCRETE}.{declaration}({_SKIP}) -> Natural", method, doc=f"{doc}\n\n{_AS_STATE}")
+    declare(f"{DISCRETE}.{declaration}({_SKIP}) -> Natural", method, doc=f"{doc}\n\n{_AS_STATE}\n> dna.{declaration}()")
 
 
 def _longest_run(flags: Any) -> int:
@@ -45,7 +45,10 @@ _of_sites(
 
 @function(f"{DISCRETE}.getInvariantSiteIndices({_SKIP}) -> Natural[]")
 def invariant_site_numbers(data: DiscreteData, skip: bool) -> list[int]:
-    """The numbers of the sites that getNumInvariantSites() counts."""
+    """The numbers of the sites that getNumInvariantSites() counts.
+
+    > dna.getInvariantSiteIndices()
+    """
     return [column + 1 for column in data.included_characters[statistics.invariant_sites(data, skip)].tolist()]
 
 
@@ -56,11 +59,11 @@ def _of_gc_contents(prefix: str, word: str, summary: Callable[[Floats], Any], by
     def at_position(data: DiscreteData, position: int, skip: bool) -> float:
         return method(data.with_characters(np.arange(data.cells.shape[1]) % 3 != codon_offset(position), False), skip)
 
-    doc = f"The {word} over taxa of the share of G and C{{}}.\n\n{_AS_STATE}"
-    declare(f"{DISCRETE}.{prefix}GcContent({_SKIP}) -> Probability", method, doc=doc.format(""))
+    doc = f"The {word} over taxa of the share of G and C{{}}.\n\n{_AS_STATE}\n> dna.{prefix}GcContent{{}}"
+    declare(f"{DISCRETE}.{prefix}GcContent({_SKIP}) -> Probability", method, doc=doc.format("", "()"))
     if by_position:
         declaration = f"{DISCRETE}.{prefix}GcContentByCodonPosition(index: Natural, {_SKIP}) -> Probability"
-        declare(declaration, at_position, doc=doc.format(" at codon position 1, 2 or 3"))
+        declare(declaration, at_position, doc=doc.format(" at codon position 1, 2 or 3", "ByCodonPosition(3)"))
 
 
 _of_gc_contents("min", "minimum", np.min, by_position=False)
@@ -78,7 +81,9 @@ def _of_compared_cells(declaration: str, doc: str, summary: Callable[[Any, int],
         total = summary(cells, data.missing)
         return total / cells.shape[1] if any(per_site) else total
 
-    declare(declaration, statistic, doc=f"{doc}\n\n{_PASSED_OVER}")
+    owner, _, name = declaration.partition("(")[0].rpartition(".")
+    example = f"dna.{name}()" if owner else f"{name}(dna)"
+    declare(declaration, statistic, doc=f"{doc}\n\n{_PASSED_OVER}\n> {example}")
 
 
 def _each_pair(cells: Any, states: int) -> Floats:
@@ -107,12 +112,12 @@ _of_compared_cells(
 )
 _of_compared_cells(
     f"fnTajimasPi(data: {DISCRETE}, perSite: Bool = TRUE, {_SKIP}) -> RealPos",
-    "The mean number of differences between two sequences.",
+    "The mean number of differences between two sequences: per site, unless perSite=FALSE.",
     statistics.mean_pairwise_difference,
 )
 _of_compared_cells(
     f"fnWattersonsTheta(data: {DISCRETE}, perSite: Bool = TRUE, {_SKIP}) -> RealPos",
-    "The number of segregating sites over 1 + 1/2 + ... + 1/(n - 1), for n sequences.",
+    "The number of segregating sites over 1 + 1/2 + ... + 1/(n - 1), for n sequences: per site, unless perSite=FALSE.",
     statistics.wattersons_theta,
 )
 _of_compared_cells(
@@ -124,7 +129,10 @@ _of_compared_cells(
 
 @function(f"{DISCRETE}.getEmpiricalBaseFrequencies() -> Simplex")
 def empirical_frequencies(data: DiscreteData) -> list[float]:
-    """The share of each state among the cells that hold one definite state."""
+    """The share of each state among the cells that hold one definite state.
+
+    > dna.getEmpiricalBaseFrequencies()
+    """
     counts = statistics.code_counts(data).sum(axis=0)[: data.missing]
     if not counts.any():
         raise RevError("no included cell holds a definite state")
@@ -133,7 +141,10 @@ def empirical_frequencies(data: DiscreteData) -> list[float]:
 
 @function(f"{DISCRETE}.computeStateFrequencies() -> MatrixReal")
 def frequencies_by_taxon(data: DiscreteData) -> Floats:
-    """Taxa x states: the share of each state. Gaps are left out, and other cells are split among their states."""
+    """Taxa x states: the share of each state. Gaps are left out, and other cells are split among their states.
+
+    > dna.computeStateFrequencies()
+    """
     shares = data.alphabet.compatibility()
     shares /= shares.sum(axis=1, keepdims=True)
     shares[data.alphabet.gap] = 0
@@ -144,12 +155,18 @@ def frequencies_by_taxon(data: DiscreteData) -> Floats:
 
 @function(f"{DISCRETE}.computeMultinomialProfileLikelihood() -> Real")
 def multinomial_likelihood(data: DiscreteData) -> float:
-    """The log likelihood if each site pattern's probability is its share of the sites."""
+    """The log likelihood if each site pattern's probability is its share of the sites.
+
+    > dna.computeMultinomialProfileLikelihood()
+    """
     _, counts = np.unique(statistics.filled_cells(data), axis=1, return_counts=True)
     return float(counts @ np.log(counts / counts.sum()))
 
 
 @function(f"{DISCRETE}.numTaxaMissingSequence(x: Probability) -> Natural")
 def taxa_missing_less(data: DiscreteData, share: float) -> int:
-    """The number of taxa whose share of missing or gapped characters is below x."""
+    """The number of taxa whose share of missing or gapped characters is below x.
+
+    > dna.numTaxaMissingSequence(0.1)
+    """
     return sum(absent_share(data, name) < share for name in data.names)

@@ -16,7 +16,13 @@ from revpy.language.interpreter import Interpreter
 
 @procedure('write|print(...: Any, filename: String = "", append: Bool = FALSE, separator: String = "\\t")')
 def write(interpreter: Interpreter, values: list[Any], filename: str, append: bool, separator: str) -> None:
-    """Write values to the screen, with a newline, or to a file, without one."""
+    """Write values to the screen, with a newline, or to a file, without one.
+
+    `separator` stands between the values. With `append`, the file keeps what it holds.
+
+    > print("rate:", rate)
+    > write("rate", rate, "\\n", filename="output/rate.txt")
+    """
     options = interpreter.options
     text = separator.join(printed(value, options["outputPrecision"], options) for value in values)
     if not filename:
@@ -28,7 +34,11 @@ def write(interpreter: Interpreter, values: list[Any], filename: str, append: bo
 
 @procedure("source(file: String, echo.on/echo: Bool = FALSE, continue: Bool = FALSE)")
 def source(interpreter: Interpreter, file: str, echo: bool, keep_going: bool) -> None:
-    """Run another script in this workspace. `echo` prints it first; with `continue`, errors do not stop it."""
+    """Run another script in this workspace. `echo` prints it first; with `continue`, errors do not stop it.
+
+    > write("x <- 2", filename="example/setup.Rev")
+    > source("example/setup.Rev")
+    """
     text = read_text(file)
     if echo:
         interpreter.write("".join(f"> {line}\n" for line in text.splitlines()))
@@ -37,7 +47,10 @@ def source(interpreter: Interpreter, file: str, echo: bool, keep_going: bool) ->
 
 @procedure("fileExists(file: String) -> Bool")
 def file_exists(_: Interpreter, file: str) -> bool:
-    """Whether there is a file or folder at this path."""
+    """Whether there is a file or folder at this path.
+
+    > if (fileExists("output/model.log")) print("This has been run before.")
+    """
     return bool(file) and path_to_read(file).exists()
 
 
@@ -46,7 +59,12 @@ def file_exists(_: Interpreter, file: str) -> bool:
     " -> String[]"
 )
 def list_files(_: Interpreter, path: str, hidden: bool, recursive: bool, folders: bool) -> list[str]:
-    """The paths of the files in a folder, sorted. `allFiles` includes those whose names start with a dot."""
+    """The paths of the files in a folder, sorted. `allFiles` includes those whose names start with a dot.
+
+    `recursive` also looks in the folders inside it, and `includeDirs` lists those too.
+
+    > listFiles(".", recursive=TRUE)
+    """
     folder = Path(path).expanduser()
     if not folder.is_dir():
         raise RevError(f"there is no folder '{path}'")
@@ -60,19 +78,28 @@ def list_files(_: Interpreter, path: str, hidden: bool, recursive: bool, folders
 
 @procedure("getwd() -> String")
 def working_folder(_: Interpreter) -> str:
-    """The folder that relative paths start from."""
+    """The folder that relative paths start from.
+
+    > getwd()
+    """
     return str(Path.cwd())
 
 
 @procedure("setwd(wd: String)")
 def set_working_folder(_: Interpreter, folder: str) -> None:
-    """Change the folder that relative paths start from."""
+    """Change the folder that relative paths start from.
+
+    > setwd(getwd() + "/..")
+    """
     os.chdir(Path(folder).expanduser())
 
 
 @procedure("system(command: String)")
 def system(interpreter: Interpreter, command: str) -> None:
-    """Run a shell command. If it fails there is a warning, and the script goes on."""
+    """Run a shell command. If it fails there is a warning, and the script goes on.
+
+    > system("echo done")
+    """
     print(end="", flush=True)
     if Rehearsal.skips_analyses():
         interpreter.notify(f"Skipped the shell command: {command}")

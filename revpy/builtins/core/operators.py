@@ -67,7 +67,7 @@ def arithmetic(names: str, rule: Rule, on_matrices: bool = True) -> Callable[[F]
         def vector_rule(a: Type, b: Type) -> Type:
             return vector_of(rule(scalar_type(a), scalar_type(b)))
 
-        apply.__doc__ = f"{operation.__doc__} Element by element."
+        apply.__doc__ = f"{operation.__doc__}\n\nOn vectors and matrices it works element by element."
         for operands in "a: Real[], b: Real[]|Real", "a: Real, b: Real[]":
             function(f"{names}({operands}) -> Real[]", traceable=True, result_type=vector_rule)(apply)
         for operands in f"a: MatrixReal, b: {'MatrixReal|' * on_matrices}Real", "a: Real, b: MatrixReal":
@@ -79,26 +79,42 @@ def arithmetic(names: str, rule: Rule, on_matrices: bool = True) -> Callable[[F]
 
 @arithmetic("+", narrowest_of(NATURAL, INTEGER, REAL_POS))
 def add(a: float, b: float) -> float:
-    """The sum."""
+    """The sum.
+
+    > 1 + 2.5
+    > [1, 2] + 10
+    """
     return a + b
 
 
 @arithmetic("-", narrowest_of(INTEGER))
 def subtract(a: float, b: float) -> float:
-    """The difference."""
+    """The difference.
+
+    > 5 - 7
+    > [3, 4] - [1, 2]
+    """
     return a - b
 
 
 @arithmetic("*", narrowest_of(NATURAL, INTEGER, PROBABILITY, REAL_POS), on_matrices=False)
 def multiply(a: float, b: float) -> float:
-    """The product."""
+    """The product.
+
+    > 2 * 3.5
+    > [1, 2] * [10, 100]
+    """
     product = a * b
     return product if -1e300 < product < 1e300 else product * 1.0  # Python's whole numbers would grow without end
 
 
 @arithmetic("/", narrowest_of(REAL_POS))
 def divide(a: float, b: float) -> float:
-    """The quotient, which is never rounded to a whole number."""
+    """The quotient, which is never rounded to a whole number.
+
+    > 7 / 2
+    > [2, 4] / 8
+    """
     return maths.divide(a, b)
 
 
@@ -109,7 +125,11 @@ def _power_type(base: Type, exponent: Type) -> Type:
 
 @arithmetic("^", _power_type, on_matrices=False)
 def power(a: float, b: float) -> float:
-    """A number raised to a power."""
+    """A number raised to a power.
+
+    > 2 ^ 10
+    > power(9, 0.5)
+    """
     return maths.sqrt(a) if b == 0.5 else float(a) * a if b == 2 else maths.power(a, b)
 
 
@@ -118,20 +138,29 @@ kernel("power(base: Real, exponent: Real) -> RealPos", result_type=_power_type)(
 
 @kernel("%(a: Natural, b: Natural) -> Natural", any_numbers=True)
 def remainder(a: int, b: int) -> int:
-    """The remainder of a division; that of a division by 0 is the number itself."""
+    """The remainder of a division; that of a division by 0 is the number itself.
+
+    > 7 % 3
+    """
     return a % b if b else a
 
 
 @kernel("-(a: Real) -> Real", result_type=narrowest_of(INTEGER), any_numbers=True)
 def negate(a: float) -> float:
-    """The number with the opposite sign."""
+    """The number with the opposite sign.
+
+    > -rate
+    """
     return 0 - a
 
 
 @function("-(a: Real[]) -> Real[]", traceable=True, result_type=lambda a: vector_of(narrowest_of(INTEGER)(a)))
 @function("-(a: MatrixReal) -> MatrixReal", traceable=True)
 def negate_each(a: Any) -> Any:
-    """Every element with the opposite sign."""
+    """Every element with the opposite sign.
+
+    > -[1, 2]
+    """
     return array_step(shape_of(a), _SUBTRACT_EACH, 0.0, a)
 
 
@@ -140,14 +169,20 @@ _SUBTRACT_EACH = _elementwise(subtract)
 
 @function("+(a: Real|Real[]) -> Real", traceable=True, result_type=lambda a: a)
 def unchanged(a: Any) -> Any:
-    """The operand itself."""
+    """The operand itself.
+
+    > +2
+    """
     return a
 
 
 @function("+(a: String, b: Any) -> String", any_numbers=True)
 @function("+(a: Any, b: String) -> String", any_numbers=True)
 def concatenate(a: Any, b: Any) -> str:
-    """Two values joined as text."""
+    """Two values joined as text.
+
+    > "output/run_" + 3 + ".log"
+    """
     left, right = joined(a), joined(b)
     if len(left) + len(right) > MAX_VECTOR_SIZE:
         raise RevError(f"a text can have at most {MAX_VECTOR_SIZE:,} characters")
@@ -156,37 +191,55 @@ def concatenate(a: Any, b: Any) -> str:
 
 @kernel("<(a: Real, b: Real) -> Bool", any_numbers=True)
 def less(a: float, b: float) -> bool:
-    """Whether a is below b."""
+    """Whether a is below b.
+
+    > rate < 1
+    """
     return a < b
 
 
 @kernel("<=(a: Real, b: Real) -> Bool", any_numbers=True)
 def at_most(a: float, b: float) -> bool:
-    """Whether a is at most b."""
+    """Whether a is at most b.
+
+    > rate <= 1
+    """
     return a <= b
 
 
 @kernel(">(a: Real, b: Real) -> Bool", any_numbers=True)
 def greater(a: float, b: float) -> bool:
-    """Whether a is above b."""
+    """Whether a is above b.
+
+    > rate > 1
+    """
     return a > b
 
 
 @kernel(">=(a: Real, b: Real) -> Bool", any_numbers=True)
 def at_least(a: float, b: float) -> bool:
-    """Whether a is at least b."""
+    """Whether a is at least b.
+
+    > rate >= 1
+    """
     return a >= b
 
 
 @kernel("==(a: Real, b: Real) -> Bool", any_numbers=True)
 def equal(a: float, b: float) -> bool:
-    """Whether two numbers are exactly equal."""
+    """Whether two numbers are exactly equal.
+
+    > 4 / 2 == 2
+    """
     return a == b
 
 
 @kernel("!=(a: Real, b: Real) -> Bool", any_numbers=True)
 def unequal(a: float, b: float) -> bool:
-    """Whether two numbers differ at all."""
+    """Whether two numbers differ at all.
+
+    > rate != 0
+    """
     return a != b
 
 
@@ -199,36 +252,51 @@ def _arrays_equal(a: Vector, b: Vector) -> bool:
 
 @function("==(a: Real[]|MatrixReal, b: Real[]|MatrixReal) -> Bool", traceable=True)
 def all_equal(a: Any, b: Any) -> Any:
-    """Whether two vectors or matrices have the same size and elements."""
+    """Whether two vectors or matrices have the same size and elements.
+
+    > [1, 2, 3] == 1:3
+    """
     return shape_of(a) == shape_of(b) and scalar_step(_arrays_equal, a, b)
 
 
 @function("!=(a: Real[]|MatrixReal, b: Real[]|MatrixReal) -> Bool", traceable=True)
 def any_unequal(a: Any, b: Any) -> Any:
-    """Whether two vectors or matrices differ."""
+    """Whether two vectors or matrices differ.
+
+    > [1, 2] != [2, 1]
+    """
     return scalar_step(negation, all_equal(a, b))
 
 
 for _operands in "a: String, b: String", "a: String[], b: String[]":
-    declare(f"==({_operands}) -> Bool", lambda a, b: a == b, doc="Whether two texts are the same, in case too.")
-    declare(f"!=({_operands}) -> Bool", lambda a, b: a != b, doc="Whether two texts differ.")
+    declare(f"==({_operands}) -> Bool", lambda a, b: a == b, doc='Whether two texts are the same.\n> "Pan" == "pan"')
+    declare(f"!=({_operands}) -> Bool", lambda a, b: a != b, doc='Whether two texts differ.\n> "Pan" != "pan"')
 
 
 @kernel("&&(a: Bool|Integer, b: Bool|Integer) -> Bool", any_numbers=True)
 def both(a: bool, b: bool) -> bool:
-    """Whether both are true. Both sides are always evaluated."""
+    """Whether both are true. Both sides are always evaluated.
+
+    > rate > 0.1 && rate < 10
+    """
     return bool(a and b)
 
 
 @kernel("||(a: Bool|Integer, b: Bool|Integer) -> Bool", any_numbers=True)
 def either(a: bool, b: bool) -> bool:
-    """Whether either is true. Both sides are always evaluated."""
+    """Whether either is true. Both sides are always evaluated.
+
+    > rate < 0.1 || rate > 10
+    """
     return bool(a or b)
 
 
 @kernel("!(a: Bool|Integer) -> Bool", any_numbers=True)
 def negation(a: bool) -> bool:
-    """The opposite truth value."""
+    """The opposite truth value.
+
+    > !fileExists("output/model.log")
+    """
     return not a
 
 
@@ -256,7 +324,8 @@ def choose(condition: Any, a: Any, b: Any) -> Any:
 declare(
     "ifelse(condition: Bool|Integer, a: Any, b: Any) -> Any",
     choose,
-    doc="a while the condition holds, and b otherwise. Unlike `if`, it follows the condition under :=.",
+    doc="a while the condition holds, and b otherwise. Unlike `if`, it follows the condition under :=.\n"
+    "> is_fast := ifelse(rate > 1, 1, 0)",
     traced=choose,
     result_type=lambda _, a, b: join(a, b),
 )

@@ -52,7 +52,11 @@ def _set(variable: Stochastic, x: Node) -> None:
 
 @procedure("Any<stochastic>.clamp(x: Any<node>)")
 def clamp(interpreter: Interpreter, variable: Stochastic, x: Node) -> None:
-    """Fix the variable at an observed value; its density becomes part of the likelihood."""
+    """Fix the variable at an observed value; its density becomes part of the likelihood.
+
+    > count ~ dnPoisson(rate)
+    > count.clamp(3)
+    """
     _set(variable, x)
     variable.clamped, variable.clamped_at = True, interpreter.position
     family, parameters = variable.distribution
@@ -62,19 +66,28 @@ def clamp(interpreter: Interpreter, variable: Stochastic, x: Node) -> None:
 
 @procedure("Any<stochastic>.unclamp()")
 def unclamp(_: Interpreter, variable: Stochastic) -> None:
-    """Free a clamped variable. It keeps its value."""
+    """Free a clamped variable. It keeps its value.
+
+    > y.unclamp()
+    """
     variable.clamped = False
 
 
 @procedure("Any<stochastic>.setValue(x: Any<node>)")
 def set_value(_: Interpreter, variable: Stochastic, x: Node) -> None:
-    """Give the variable a value, which an analysis starts from."""
+    """Give the variable a value, which an analysis starts from.
+
+    > rate.setValue(0.1)
+    """
     _set(variable, x)
 
 
 @procedure("Any<stochastic>.redraw()")
 def redraw(interpreter: Interpreter, variable: Stochastic) -> None:
-    """Draw a new value from the variable's distribution."""
+    """Draw a new value from the variable's distribution.
+
+    > rate.redraw()
+    """
     if variable.clamped:
         raise RevError(f"{variable.describe()} is clamped, and a new value would replace the data; unclamp() it first")
     variable.redraw(interpreter.rng)
@@ -95,14 +108,21 @@ def _exp(x: float) -> float:
 @procedure("fnLnProbability(x: Any<stochastic>) -> Real")
 @procedure("Any<stochastic>.lnProbability() -> Real")
 def log_probability(_: Interpreter, variable: Stochastic) -> Node:
-    """The log density of the variable's value. Under := it follows the variable and its parameters."""
+    """The log density of the variable's value. Under := it follows the variable and its parameters.
+
+    > y.lnProbability()
+    > score := fnLnProbability(y)
+    """
     operation = Follow("lnProbability", _log_density, lambda *_: REAL)
     return operation.node(variable, variable.parents[0], value=variable.log_density())
 
 
 @procedure("Any<stochastic>.probability() -> RealPos")
 def probability(interpreter: Interpreter, variable: Stochastic) -> Node:
-    """The density of the variable's value."""
+    """The density of the variable's value.
+
+    > y.probability()
+    """
     return Follow("exp", lambda x: scalar_step(_exp, x), lambda _: REAL_POS).node(
         log_probability(interpreter, variable)
     )

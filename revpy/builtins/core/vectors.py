@@ -53,7 +53,11 @@ def same_elements(vector: Type, *_: Type) -> Type:
 @function("[...](...: Any) -> Any[]", traceable=True, result_type=vector_of)
 @function("v(...: Any) -> Any[]", traceable=True, result_type=vector_of)
 def vector(elements: list[Any]) -> Any:
-    """A vector of the arguments, in the narrowest type that holds them all."""
+    """A vector of the arguments, in the narrowest type that holds them all.
+
+    > v(1, 2.5)
+    > ["Homo", "Pan"]
+    """
     check_size(_count(elements))
     return gather(elements)
 
@@ -75,7 +79,11 @@ def _pick_array(out: Vector, source: Vector, index: int) -> None:
 @function("[](x: MatrixReal, index: Integer) -> Real[]", traceable=True)
 @function("[](x: String, index: Integer) -> String")
 def element(source: Any, index: Any) -> Any:
-    """The element, row or letter at an index, counted from 1."""
+    """The element, row or letter at an index, counted from 1.
+
+    > x <- [[1, 2], [3, 4]]
+    > x[2][1]
+    """
     if not isinstance(index, Slot):
         if not 1 <= index <= length(source):
             raise OutOfRange(index, length(source))
@@ -95,7 +103,11 @@ def _range_type(*ends: Type) -> Type:
 @function(":(first: Integer, last: Integer) -> Integer[]", result_type=_range_type)
 @function("range(first: Integer, last: Integer) -> Integer[]", result_type=_range_type)
 def whole_numbers(first: int, last: int) -> list[int]:
-    """The whole numbers from first to last, counting down if last is the smaller."""
+    """The whole numbers from first to last, counting down if last is the smaller.
+
+    > 1:5
+    > range(3, 1)
+    """
     check_size(abs(last - first) + 1)
     step = 1 if first <= last else -1
     return list(range(first, last + step, step))
@@ -109,7 +121,10 @@ def _sequence_type(first: Type, last: Type, step: Type) -> Type:
 
 @function("seq(from: Real, to: Real, by: Real = 1) -> Real[]", result_type=_sequence_type)
 def sequence(first: float, last: float, step: float) -> list[float]:
-    """Numbers from `from` in steps of `by`, as far as `to`."""
+    """Numbers from `from` in steps of `by`, as far as `to`.
+
+    > seq(0, 1, by=0.25)
+    """
     if step == 0 or not (last - first) / step >= 0:
         raise RevError(f"steps of {step:g} never lead from {first:g} to {last:g}")
     steps = (last - first) / step + 1e-10  # so that 0.3 is reached from 0 by 0.1
@@ -132,7 +147,10 @@ def _fill(out: Vector, x: float) -> None:
 
 @function("rep|replicate(x: Any, n: Natural) -> Any[]", traceable=True, result_type=lambda x, _: vector_of(x))
 def repeat(x: Any, n: int) -> Any:
-    """A vector of n copies of x."""
+    """A vector of n copies of x.
+
+    > rep(1, 4)
+    """
     check_size(known(n) * _count(x))
     return array_step((n,), _fill, x) if isinstance(x, Slot) and not x.shape else gather([x] * n)
 
@@ -154,20 +172,29 @@ def _depth(operand: Any) -> int:
 
 @function("append(v: Any[], x: Any) -> Any[]", traceable=True, result_type=_appended_type)
 def appended(start: Any, x: Any) -> Any:
-    """A longer vector: v, then x or the elements of x."""
+    """A longer vector: v, then x or the elements of x.
+
+    > append([1, 2], [3, 4])
+    """
     check_size(_count(start) + _count(x))
     return gather(items(start) + (items(x) if _depth(x) >= _depth(start) else [x]))
 
 
 @function("reverse|rev(v: Any[]) -> Any[]", traceable=True, result_type=same_elements)
 def reverse(source: Any) -> Any:
-    """The elements in reverse order."""
+    """The elements in reverse order.
+
+    > reverse(1:3)
+    """
     return gather(items(source)[::-1])
 
 
 @kernel("sort(x: Real[], ascending: Bool = TRUE) -> Real[]", shape=lambda x, _: shape_of(x), result_type=same_elements)
 def sort_numbers(out: Vector, x: Vector, ascending: bool) -> None:
-    """The numbers in order."""
+    """The numbers in order.
+
+    > sort([2, 3, 1], ascending=FALSE)
+    """
     ordered = np.sort(x)
     for i in range(out.size):
         out[i] = ordered[i if ascending else out.size - 1 - i]
@@ -175,13 +202,19 @@ def sort_numbers(out: Vector, x: Vector, ascending: bool) -> None:
 
 @function("sort(x: String[], ascending: Bool = TRUE) -> String[]")
 def sort_texts(x: list[str], ascending: bool) -> list[str]:
-    """The texts in order of their character codes."""
+    """The texts in order of their character codes.
+
+    > sort(["Pan", "Homo"])
+    """
     return sorted(x, reverse=not ascending)
 
 
 @function("vectorFlatten(x: Any[][]) -> Any[]", traceable=True, result_type=lambda x: same_elements(x.element or x))
 def flatten(rows: Any) -> Any:
-    """The elements of each vector in x, one vector after another."""
+    """The elements of each vector in x, one vector after another.
+
+    > vectorFlatten([[1, 2], [3]])
+    """
     return gather([item for row in items(rows) for item in items(row)])
 
 
@@ -189,12 +222,22 @@ def size(node: Node) -> int:
     return len(node.elements) if isinstance(node, Collection) else length(node.value)
 
 
-declare("Any[]<node>.size() -> Natural", size, doc="The number of elements.", traced=size, pure=False)
+declare(
+    "Any[]<node>.size() -> Natural",
+    size,
+    doc="The number of elements.\n> x <- [2, 3, 1]\n> x.size()",
+    traced=size,
+    pure=False,
+)
 
 
 @function("Any[].contains(x: Any) -> Bool")
 def contains(source: list[Any], x: Any) -> bool:
-    """Whether x is one of the elements."""
+    """Whether x is one of the elements.
+
+    > x <- ["Homo", "Pan"]
+    > x.contains("Pan")
+    """
     return any(np.array_equal(item, x) if isinstance(x, np.ndarray) else item == x for item in source)
 
 
@@ -213,7 +256,7 @@ def append_in_place(node: Node, x: Node) -> None:
 declare(
     "Any[]<node>.append(x: Any<node>) -> NULL",
     append_in_place,
-    doc="Add x, or the elements of x, at the end.",
+    doc="Add x, or the elements of x, at the end.\n> moves.append(mvScale(rate))",
     pure=False,
     mutates=True,
 )
@@ -225,19 +268,31 @@ def _order(item: Any) -> tuple[bool, Any]:
 
 @mutator("Any[].sort()")
 def sort_in_place(source: list[Any]) -> list[Any]:
-    """Put the elements in order."""
+    """Put the elements in order.
+
+    > x <- [2, 3, 1]
+    > x.sort()
+    """
     return sorted(source, key=_order)
 
 
 @mutator("Any[].unique()")
 def drop_repeats(source: list[Any]) -> list[Any]:
-    """Put the elements in order, and drop repeats."""
+    """Put the elements in order, and drop repeats.
+
+    > x <- [2, 1, 2]
+    > x.unique()
+    """
     return [next(repeats) for _, repeats in itertools.groupby(sort_in_place(source), _order)]
 
 
 @mutator("Any[].erase(x: Any)")
 def erase(source: list[Any], x: Any) -> list[Any]:
-    """Drop the first element that equals x, or that equals each element of x."""
+    """Drop the first element that equals x, or that equals each element of x.
+
+    > x <- ["Homo", "Pan"]
+    > x.erase("Pan")
+    """
     kept = list(source)
     for unwanted in x if _depth(x) >= _depth(source) else [x]:
         if unwanted in kept:

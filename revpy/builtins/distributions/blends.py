@@ -84,7 +84,10 @@ class _Blend(Nested):
 
 @distribution("dnMixtureAnalytical(baseDistributions: Distribution__Real[], probabilities: Simplex) ~ Real")
 class AnalyticalMixture(_Blend):
-    """A draw from one of several distributions. The density is the weighted sum of theirs."""
+    """A draw from one of several distributions. The density is the weighted sum of theirs.
+
+    > x ~ dnMixtureAnalytical([dnNormal(0, 1), dnNormal(5, 2)], simplex(3, 1))
+    """
 
     @staticmethod
     def value_type(components: Type, _: Type) -> Type:
@@ -105,7 +108,10 @@ _TWO_MODES = "mean1: Real, mean2: Real, sd1: RealPos, sd2: RealPos, p: Probabili
 
 @distribution(f"dnBimodalNormal({_TWO_MODES}) ~ Real")
 class BimodalNormal(_Blend):
-    """The first of two normal distributions with probability p, and otherwise the second."""
+    """The first of two normal distributions with probability p, and otherwise the second.
+
+    > x ~ dnBimodalNormal(mean1=-2, mean2=2, sd1=1, sd2=0.5, p=0.3)
+    """
 
     requires = finite("mean1", "mean2") + positive("sd1", "sd2")
 
@@ -116,7 +122,12 @@ class BimodalNormal(_Blend):
 
 @distribution(f"dnBimodalLognormal({_TWO_MODES}) ~ RealPos")
 class BimodalLognormal(_Blend):
-    """The first of two lognormal distributions with probability p, and otherwise the second."""
+    """The first of two lognormal distributions with probability p, and otherwise the second.
+
+    The means and standard deviations are those of the logarithm.
+
+    > x ~ dnBimodalLognormal(mean1=-2, mean2=2, sd1=1, sd2=0.5, p=0.3)
+    """
 
     requires = BimodalNormal.requires
 

@@ -36,7 +36,10 @@ def _truncated_quantile(p: float, mean: float, sd: float, lower: float, upper: f
 
 @distribution("dnNormal|dnNorm(mean: Real = 0, sd: RealPos = 1, min: Real = -Inf, max: Real = Inf) ~ Real")
 class TruncatedNormal(KernelFamily):
-    """A normal variable, given that it lies between min and max. It is a RealPos if min is."""
+    """A normal variable, given that it lies between min and max. It is a RealPos if min is.
+
+    > age ~ dnNormal(mean=60, sd=5, min=55, max=80)
+    """
 
     requires = (
         *finite("mean"),
@@ -83,7 +86,10 @@ def _soft_quantile(q: float, lower: float, upper: float, sd: float, p: float) ->
 
 @distribution("dnSoftBoundUniformNormal(min: Real, max: Real, sd: RealPos, p: Probability) ~ Real")
 class SoftBounded(RealLine):
-    """Uniform between the bounds with probability p; otherwise a half-normal distance beyond one of them."""
+    """Uniform between the bounds with probability p; otherwise a half-normal distance beyond one of them.
+
+    > age ~ dnSoftBoundUniformNormal(min=55, max=66, sd=2.5, p=0.95)
+    """
 
     requires = increasing("min", "max") + positive("sd", "p")
 

@@ -28,7 +28,10 @@ class RealLine(KernelFamily):
 
 @distribution("dnNormal|dnNorm(mean: Real = 0, sd: RealPos = 1) ~ Real")
 class Normal(RealLine):
-    """The normal distribution, by its mean and standard deviation."""
+    """The normal distribution, by its mean and standard deviation.
+
+    > x ~ dnNormal(mean=0, sd=2)
+    """
 
     requires = finite("mean") + positive("sd")
 
@@ -49,7 +52,10 @@ class Normal(RealLine):
 
 @distribution("dnUniform|dnUnif(lower: Real, upper: Real) ~ Real")
 class Uniform(KernelFamily):
-    """Equal density between two bounds. Its values are a RealPos or a Probability if both bounds are."""
+    """Equal density between two bounds. Its values are a RealPos or a Probability if both bounds are.
+
+    > x ~ dnUniform(0, 10)
+    """
 
     requires = increasing("lower", "upper")
 
@@ -79,7 +85,10 @@ class Uniform(KernelFamily):
 
 @distribution("dnLoguniform(min: RealPos, max: RealPos) ~ RealPos")
 class Loguniform(KernelFamily):
-    """A number whose logarithm is uniform: every order of magnitude between the bounds is as likely."""
+    """A number whose logarithm is uniform: every order of magnitude between the bounds is as likely.
+
+    > x ~ dnLoguniform(1e-4, 10)
+    """
 
     requires = positive("min") + increasing("min", "max")
 
@@ -110,7 +119,10 @@ def _cauchy_quantile(p: float, location: float, scale: float) -> float:
 
 @distribution("dnCauchy|dnLorentz(location: Real, scale: RealPos) ~ Real")
 class Cauchy(RealLine):
-    """A bell with tails so heavy that it has no mean. Half of it lies within `scale` of `location`."""
+    """A bell with tails so heavy that it has no mean. Half of it lies within `scale` of `location`.
+
+    > x ~ dnCauchy(location=0, scale=2.5)
+    """
 
     requires = finite("location") + positive("scale")
 
@@ -132,7 +144,10 @@ class Cauchy(RealLine):
 
 @distribution("dnLaplace(mean: Real = 0, scale: RealPos = 1) ~ Real")
 class Laplace(RealLine):
-    """An exponential distance, of mean `scale`, to either side of the mean."""
+    """An exponential distance, of mean `scale`, to either side of the mean.
+
+    > x ~ dnLaplace(mean=0, scale=0.5)
+    """
 
     requires = finite("mean") + positive("scale")
 
@@ -156,7 +171,10 @@ class Laplace(RealLine):
 
 @distribution("dnStudentT|dnT|dnGossetT(df: RealPos) ~ Real")
 class StudentT(RealLine):
-    """Student's t with df degrees of freedom."""
+    """Student's t with df degrees of freedom.
+
+    > x ~ dnStudentT(df=4)
+    """
 
     requires = positive("df")
 
@@ -191,7 +209,10 @@ def _pulled_sd(alpha: float, sigma: float, time: float) -> float:
 
 @distribution("dnOrnsteinUhlenbeck|dnOU(x0: Real, theta: Real, alpha: RealPos, sigma: RealPos, time: RealPos) ~ Real")
 class OrnsteinUhlenbeck(RealLine):
-    """Where a trait is after some time, if it starts at x0, diffuses at sigma and is pulled to theta at rate alpha."""
+    """Where a trait is after some time, if it starts at x0, diffuses at sigma and is pulled to theta at rate alpha.
+
+    > x ~ dnOrnsteinUhlenbeck(x0=0, theta=3, alpha=0.5, sigma=1, time=2)
+    """
 
     requires = finite("x0", "theta", "alpha") + positive("sigma", "time")
 
@@ -214,7 +235,10 @@ class OrnsteinUhlenbeck(RealLine):
 
 @distribution("dnPointMass|dnDiracDelta(value: Real) ~ Real")
 class PointMass(KernelFamily):
-    """Always the same constant."""
+    """Always the same constant.
+
+    > x ~ dnPointMass(1.5)
+    """
 
     requires = finite("value")
 

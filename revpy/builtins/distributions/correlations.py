@@ -62,6 +62,8 @@ class LKJ(_Correlations):
     """A correlation matrix R, with density in proportion to det(R)^(eta - 1).
 
     At eta = 1 all correlation matrices are as likely; a larger eta favours weak correlations.
+
+    > R ~ dnLKJ(eta=2, dim=3)
     """
 
     def support(self, *_: Any) -> Support:
@@ -82,7 +84,10 @@ class LKJ(_Correlations):
 
 @distribution("dnLKJPartial(eta: RealPos, dim: Natural) ~ MatrixRealSymmetric")
 class LKJPartial(_Correlations):
-    """The partial correlations of a dnLKJ matrix, which are independent. fnPartialToCorr() gives the matrix."""
+    """The partial correlations of a dnLKJ matrix, which are independent. fnPartialToCorr() gives the matrix.
+
+    > partial ~ dnLKJPartial(eta=2, dim=3)
+    """
 
     def support(self, *_: Any) -> Support:
         return Support("partial correlation", -1.0, 1.0)

@@ -48,7 +48,10 @@ class _Count(KernelFamily):
 
 @distribution("dnBernoulli(p: Probability) ~ Natural")
 class Bernoulli(KernelFamily):
-    """1 with probability p, and otherwise 0."""
+    """1 with probability p, and otherwise 0.
+
+    > k ~ dnBernoulli(0.3)
+    """
 
     def support(self, *_: Any) -> Support:
         return Support("integers", 0.0, 1.0)
@@ -68,7 +71,10 @@ class Bernoulli(KernelFamily):
 
 @distribution("dnBinomial|dnBinom(p: Probability, size: Natural) ~ Natural")
 class Binomial(KernelFamily):
-    """The number of successes in `size` trials that each succeed with probability p."""
+    """The number of successes in `size` trials that each succeed with probability p.
+
+    > k ~ dnBinomial(p=0.3, size=20)
+    """
 
     def support(self, *parameters: Any) -> Support:
         return Support("integers", 0.0, parameters[1])
@@ -88,7 +94,10 @@ class Binomial(KernelFamily):
 
 @distribution("dnPoisson|dnPois(lambda: RealPos) ~ Natural")
 class Poisson(_Count):
-    """The number of independent events, of which lambda are expected."""
+    """The number of independent events, of which lambda are expected.
+
+    > k ~ dnPoisson(2.5)
+    """
 
     requires = finite("lambda")
 
@@ -105,7 +114,10 @@ class Poisson(_Count):
 
 @distribution("dnGeometric|dnGeom(p: Probability) ~ Natural")
 class Geometric(_Count):
-    """The number of failures, from 0, before the first success in trials that succeed with probability p."""
+    """The number of failures, from 0, before the first success in trials that succeed with probability p.
+
+    > k ~ dnGeometric(0.3)
+    """
 
     requires = positive("p")
 
@@ -124,7 +136,10 @@ class Geometric(_Count):
 
 @distribution("dnNbinomial|dnNbinom(size: RealPos, p: Probability) ~ Natural")
 class NegativeBinomial(_Count):
-    """The number of successes before `size` failures, in trials that succeed with probability p."""
+    """The number of successes before `size` failures, in trials that succeed with probability p.
+
+    > k ~ dnNbinomial(size=5, p=0.3)
+    """
 
     requires = positive("size") + each("below 1", lambda p: p < 1, "p")
 
@@ -145,7 +160,10 @@ class NegativeBinomial(_Count):
 
 @distribution("dnCategorical|dnCat(p: Simplex) ~ Natural")
 class Categorical(KernelFamily):
-    """The number i, counted from 1, with probability p[i]."""
+    """The number i, counted from 1, with probability p[i].
+
+    > k ~ dnCategorical(simplex(1, 2, 1))
+    """
 
     def support(self, *parameters: Any) -> Support:
         return Support("integers", 1.0, float(length(parameters[0])))
@@ -169,7 +187,10 @@ class Categorical(KernelFamily):
 @distribution("dnUniformNatural|dnUnifNat(lower: Natural, upper: Natural) ~ Natural")
 @distribution("dnUniformInteger|dnUnifInt(lower: Integer, upper: Integer) ~ Integer")
 class UniformInteger(KernelFamily):
-    """Each whole number from lower to upper, both included, with the same probability."""
+    """Each whole number from lower to upper, both included, with the same probability.
+
+    > k ~ dnUniformInteger(-3, 3)
+    """
 
     requires = (Condition(("lower", "upper"), lambda lower, upper: lower <= upper, "'lower' to be at most 'upper'"),)
 

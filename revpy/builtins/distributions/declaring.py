@@ -170,7 +170,19 @@ class _Forms:
         spellings = [prefix + spelled for stem in stems for spelled in (stem.lower(), stem[0].lower() + stem[1:], stem)]
         parameters = ", ".join(filter(None, [first, self.parameters, last]))
         declaration = f"{'|'.join(dict.fromkeys(spellings))}({parameters}) -> {returns}"
+        options["doc"] += self.example(prefix, spellings[2])
         return declare_guarded(declaration, function, self.conditions, **options)
+
+    def example(self, prefix: str, form: str) -> str:
+        """That of a form, from the line `> x ~ dnName(...)` in the family's own and the lines before it."""
+        lines = [line.strip() for line in (self.family.__doc__ or "").splitlines() if line.lstrip().startswith("> ")]
+        for count, line in enumerate(lines):
+            variable, _, call = line[2:].partition(" ~ ")
+            name, _, arguments = call.partition("(")
+            if name in self.names:
+                first = {"r": "2", "q": "0.975"}.get(prefix, variable)
+                return "\n".join(["", *lines[: count + (first == variable)], f"> {form}({first}, {arguments}"])
+        return ""
 
     def declare_all(self) -> None:
         name, value = self.family.name, self.value_name

@@ -111,7 +111,10 @@ _COLUMNS = (
 
 @distribution(f"dnMultiValueEvent({_COLUMNS}) ~ MultiValueEvent")
 class IndependentEvents(Family):
-    """A number n of events from eventDistribution, and for each name, n + minNumberEvents independent values."""
+    """A number n of events from eventDistribution, and for each name, n + minNumberEvents independent values.
+
+    > shifts ~ dnMultiValueEvent(dnPoisson(2), [dnUniform(0, 10), dnExponential(1)], ["time", "rate"], [0, 1])
+    """
 
     def check(self, counts: Distribution, bases: list[Distribution], *rest: Any) -> None:
         fixed(rest[:2], f"'minNumberEvents' of {self.name}")
@@ -163,6 +166,10 @@ class AutocorrelatedEvents(IndependentEvents):
     In a column of type "ACN" each value after the first is normal about the one before, and with "ACLN" its logarithm
     is. The standard deviation is sigma times the time since the last event, read from the sorted column.
     The density is that of the events in any one labelling, so it has no factor for their n! orders.
+
+    > priors = [dnUniform(0, 10), dnExponential(1)]
+    > kinds <- ["NONE", "ACLN"]
+    > x ~ dnAutocorrelatedEvent(dnPoisson(2), priors, ["t", "rate"], [0, 1], kinds, ["none", "t"], [1, 0.1], "t")
     """
 
     def columns(self, *parameters: Any) -> list[Column]:
@@ -182,14 +189,21 @@ class AutocorrelatedEvents(IndependentEvents):
 
 @function("MultiValueEvent.getNumberOfEvents() -> Natural", traceable=True)
 def event_count(events: Events) -> Any:
-    """The number of events, without the values that minNumberEvents adds."""
+    """The number of events, without the values that minNumberEvents adds.
+
+    > n := shifts.getNumberOfEvents()
+    """
     return events.number
 
 
 @function("MultiValueEvent.getRealPosValues(name: String) -> RealPos[]", traceable=True)
 @function("MultiValueEvent.getRealValues|getValues(name: String) -> Real[]", traceable=True)
 def event_values(events: Events, name: str) -> Any:
-    """The values of one column."""
+    """The values of one column.
+
+    > times := shifts.getRealValues("time")
+    > rates := shifts.getRealPosValues("rate")
+    """
 
     def values(given: Sequence[Events]) -> list[float]:
         return given[0].values(name)

@@ -46,6 +46,8 @@ class ReversibleJump(Family):
     """The constant with probability p, and otherwise a draw from the base distribution.
 
     mvRJSwitch jumps between the two. Other moves change the value only while it is not the constant.
+
+    > extinction ~ dnReversibleJumpMixture(0.0, dnExponential(10), p=0.5)
     """
 
     follows_parameters = True
@@ -107,7 +109,10 @@ def _sample_category(rng: Rng, weights: Vector) -> float:
 
 @distribution("dnMixture(values: Any[], probabilities: Simplex) ~ Any")
 class Mixture(Family):
-    """One of several values, which may themselves be random. mvMixtureAllocation changes which."""
+    """One of several values, which may themselves be random. mvMixtureAllocation changes which.
+
+    > clock ~ dnMixture([0.1, 1.0, 10.0], simplex(1, 2, 1))
+    """
 
     follows_parameters = True
 

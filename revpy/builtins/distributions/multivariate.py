@@ -45,7 +45,10 @@ def _half_log_determinant(lower: Matrix) -> float:
     "scale: RealPos = 1) ~ Real[]"
 )
 class MultivariateNormal(KernelFamily):
-    """Correlated normal variables. Give the covariance matrix or its inverse; `scale` multiplies the covariance."""
+    """Correlated normal variables. Give the covariance matrix or its inverse; `scale` multiplies the covariance.
+
+    > x ~ dnMultivariateNormal([0, 1], covariance=matrix([[1, 0.5], [0.5, 2]]))
+    """
 
     requires = positive_definite("covariance", "precision") + positive("scale")
 
@@ -137,7 +140,10 @@ class _Covariances(KernelFamily):
 
 @distribution("dnWishart(df: Natural, kappa: RealPos, dim: Natural) ~ MatrixRealSymmetric")
 class Wishart(_Covariances):
-    """The sum of the outer products of df normal vectors of length dim, whose elements have variance kappa."""
+    """The sum of the outer products of df normal vectors of length dim, whose elements have variance kappa.
+
+    > precision ~ dnWishart(df=4, kappa=1, dim=3)
+    """
 
     requires = positive("kappa", "dim")
 
@@ -178,6 +184,8 @@ class InverseWishart(_Covariances):
     """The inverse of a Wishart matrix. Its mean is the scale matrix over df - dim - 1.
 
     The scale matrix is sigma, or has the given diagonal, or is kappa times the identity of size dim.
+
+    > covariance ~ dnInverseWishart(df=5, kappa=1, dim=3)
     """
 
     requires = positive_definite("sigma") + positive("diagonal", "kappa", "dim")

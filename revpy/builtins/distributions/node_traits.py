@@ -83,6 +83,8 @@ class NodeBrownian(_NodeFamily):
 
     A branch adds drift x length to the mean and sigma^2 x length to the variance; sigma may have an element per
     branch. The root has a flat prior, so data or another prior must hold it in place. A draw starts from 0.
+
+    > log_rates ~ dnPhyloBrownian(tree, sigma=0.5)
     """
 
     def check(self, tree: Tree, sigma: Any, _: Any) -> None:
@@ -106,6 +108,8 @@ class NodeOrnsteinUhlenbeck(_NodeFamily):
     """A trait's value at each node, pulled towards its mean with strength phi: the tips first, the root last.
 
     sigma is a standard deviation. The root has the stationary distribution, whose variance is sigma^2 / (2 phi).
+
+    > log_rates ~ dnPhyloOrnsteinUhlenbeck(tree, sigma=0.5, mean=-2, phi=1)
     """
 
     requires = positive("sigma", "phi")
@@ -130,6 +134,8 @@ class NodeCorrelatedBrownian(_NodeFamily):
     """Several traits at each node under Brownian motion, as x[node][trait]: the tips first, the root last.
 
     A branch adds length x sigma to the covariance. The root has a flat prior, and a draw starts from 0.
+
+    > x ~ dnPhyloBrownianMultiVariate(tree, sigma=diagonalMatrix(2))
     """
 
     def check(self, tree: Tree, rates: Any) -> None:

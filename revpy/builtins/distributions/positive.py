@@ -20,7 +20,10 @@ _erfinv = scipy_special("erfinv")
 
 @distribution("dnExponential|dnExp(lambda: RealPos = 1, offset: RealPos = 0) ~ RealPos")
 class Exponential(KernelFamily):
-    """A waiting time at rate lambda, so of mean 1 / lambda, added to an offset."""
+    """A waiting time at rate lambda, so of mean 1 / lambda, added to an offset.
+
+    > x ~ dnExponential(10)
+    """
 
     requires = positive("lambda") + finite("offset")
 
@@ -46,7 +49,10 @@ class Exponential(KernelFamily):
 
 @distribution("dnLognormal|dnLnorm(mean: Real, sd: RealPos, offset: RealPos = 0) ~ RealPos")
 class Lognormal(KernelFamily):
-    """A number whose logarithm is normal with this mean and standard deviation, added to an offset."""
+    """A number whose logarithm is normal with this mean and standard deviation, added to an offset.
+
+    > x ~ dnLognormal(mean=ln(0.1), sd=0.587)
+    """
 
     requires = finite("mean", "offset") + positive("sd")
 
@@ -75,7 +81,10 @@ class Lognormal(KernelFamily):
 
 @distribution("dnGamma(shape: RealPos, rate: RealPos) ~ RealPos")
 class Gamma(KernelFamily):
-    """The gamma distribution. Its mean is shape / rate, and its variance shape / rate^2."""
+    """The gamma distribution. Its mean is shape / rate, and its variance shape / rate^2.
+
+    > x ~ dnGamma(shape=2, rate=4)
+    """
 
     requires = positive("shape", "rate")
 
@@ -105,7 +114,10 @@ class Gamma(KernelFamily):
 
 @distribution("dnChisq(df: RealPos) ~ RealPos")
 class ChiSquare(KernelFamily):
-    """The sum of the squares of df standard normal variables."""
+    """The sum of the squares of df standard normal variables.
+
+    > x ~ dnChisq(df=3)
+    """
 
     requires = positive("df")
 
@@ -135,7 +147,10 @@ class ChiSquare(KernelFamily):
 
 @distribution("dnInverseGamma(shape: RealPos, rate: RealPos) ~ RealPos")
 class InverseGamma(Gamma):
-    """The inverse gamma distribution whose scale is 1 / rate. Its mean is 1 / (rate (shape - 1))."""
+    """The inverse gamma distribution whose scale is 1 / rate. Its mean is 1 / (rate (shape - 1)).
+
+    > x ~ dnInverseGamma(shape=3, rate=0.5)
+    """
 
     @staticmethod
     def constant(shape: float, rate: float) -> float:
@@ -171,7 +186,10 @@ class _Folded(KernelFamily):
 
 @distribution("dnHalfNormal(offset: Real, sd: RealPos) ~ Real")
 class HalfNormal(_Folded):
-    """An offset plus the absolute value of a normal variable of mean 0. It is a RealPos if the offset is."""
+    """An offset plus the absolute value of a normal variable of mean 0. It is a RealPos if the offset is.
+
+    > x ~ dnHalfNormal(offset=0, sd=2)
+    """
 
     requires = finite("offset") + positive("sd")
 
@@ -198,7 +216,10 @@ def _half_cauchy_quantile(p: float, location: float, scale: float) -> float:
 
 @distribution("dnHalfCauchy|dnCauchyPlus(location: Real, scale: RealPos) ~ Real")
 class HalfCauchy(_Folded):
-    """A Cauchy variable that lies above its location. It is a RealPos if the location is."""
+    """A Cauchy variable that lies above its location. It is a RealPos if the location is.
+
+    > x ~ dnHalfCauchy(location=0, scale=1)
+    """
 
     requires = finite("location") + positive("scale")
 
@@ -220,7 +241,10 @@ class HalfCauchy(_Folded):
 
 @distribution("dnBeta(alpha: RealPos, beta: RealPos) ~ Probability")
 class Beta(KernelFamily):
-    """The beta distribution. Its mean is alpha / (alpha + beta)."""
+    """The beta distribution. Its mean is alpha / (alpha + beta).
+
+    > x ~ dnBeta(2, 5)
+    """
 
     requires = positive("alpha", "beta")
 

@@ -15,7 +15,10 @@ from revpy.kernels.types import Rng, Vector
 
 @distribution("dnDirichlet(alpha: RealPos[]) ~ Simplex")
 class Dirichlet(KernelFamily):
-    """Proportions whose means are alpha / sum(alpha). The larger the sum, the less they vary."""
+    """Proportions whose means are alpha / sum(alpha). The larger the sum, the less they vary.
+
+    > frequencies ~ dnDirichlet([1, 1, 1, 1])
+    """
 
     requires = positive("alpha")
 
@@ -59,7 +62,10 @@ class Dirichlet(KernelFamily):
 
 @distribution("dnMultinomial(p: Simplex, size: Natural) ~ Natural[]")
 class Multinomial(KernelFamily):
-    """How many of `size` independent trials fall in each category, given the categories' probabilities."""
+    """How many of `size` independent trials fall in each category, given the categories' probabilities.
+
+    > counts ~ dnMultinomial(simplex(1, 2, 1), size=20)
+    """
 
     def shape(self, *parameters: Any) -> Shape:
         return shape_of(parameters[0])

@@ -76,7 +76,10 @@ class _Repeated(Family):
 
 @distribution("dnIID(numValues: Natural, valueDistribution: Distribution__Any) ~ Any[]")
 class Independent(_Repeated):
-    """A vector of independent values from one distribution."""
+    """A vector of independent values from one distribution.
+
+    > lengths ~ dnIID(5, dnExponential(10))
+    """
 
     requires = positive("numValues")
 
@@ -102,6 +105,9 @@ class EmpiricalSample(_Repeated):
     """Scores a sample, such as that of an earlier analysis, by the mean of its values' densities.
 
     It is meant to be clamped. Until then it holds one draw from the base distribution.
+
+    > x ~ dnEmpiricalSample(dnNormal(mu, 1))
+    > x.clamp([2.1, 2.4, 1.9])
     """
 
     def log_density(self, state: Any, *parameters: Any) -> Any:

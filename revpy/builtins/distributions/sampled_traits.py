@@ -96,6 +96,8 @@ class BrownianSpecimens(_Specimens):
 
     `taxa` are the specimens, and their species are the tree's tips. withinSpeciesVariances may have an element
     per tip; it is the same for all traits, whatever their siteRates.
+
+    > X ~ dnPhyloBrownianMultiSampleREML(tree, rate, withinSpeciesVariances=0.1, taxa=specimens, nSites=1)
     """
 
     def check(self, tree: Tree, branch_sd: Any, within: Any, site_sd: Any, taxa: Any, sites: int | None) -> None:
@@ -117,6 +119,8 @@ class PulledSpecimens(_Specimens):
     """As dnPhyloOrnsteinUhlenbeckREML, for specimens that scatter around the values of their species.
 
     `taxa` are the specimens, and their species are the tree's tips. withinSpeciesVariances may have an element per tip.
+
+    > X ~ dnPhyloMultiSampleOrnsteinUhlenbeck(tree, alpha=rate, withinSpeciesVariances=0.1, taxa=specimens)
     """
 
     def check(self, tree: Tree, alpha: Any, theta: Any, sigma: Any, within: Any, root: Any, *rest: Any) -> None:

@@ -88,6 +88,9 @@ class Brownian(TraitFamily):
 
     Both rates are standard deviations, so a branch adds (branchRate x siteRate)^2 x length to a trait's variance.
     Missing values are left out trait by trait. A draw has nSites traits (10 by default) and starts from 0.
+
+    > X ~ dnPhyloBrownianREML(tree, branchRates=sqrt(rate))
+    > X.clamp(traits)
     """
 
     def check(self, tree: Tree, branch_sd: Any, site_sd: Any, *rest: Any) -> None:
@@ -133,6 +136,9 @@ class RootedBrownian(Brownian):
     """Independent traits under Brownian motion: their full density, given the root's values.
 
     The rates are standard deviations, as in dnPhyloBrownianREML. rootStates may have an element per trait.
+
+    > X ~ dnPhyloBrownianMVN(tree, branchRates=sqrt(rate), rootStates=mu)
+    > X.clamp(traits)
     """
 
     def check(self, tree: Tree, branch_sd: Any, site_sd: Any, *rest: Any) -> None:
@@ -155,6 +161,9 @@ class CorrelatedBrownian(TraitFamily):
 
     branchRates are standard deviations, so a branch adds branchRate^2 x length x rateMatrix to the covariance.
     Missing values are integrated out. A draw starts from 0.
+
+    > X ~ dnPhyloMultivariateBrownianREML(tree, rateMatrix=matrix([[1, 0.5], [0.5, 2]]))
+    > X.clamp(traits)
     """
 
     def check(self, tree: Tree, branch_sd: Any, rates: Any) -> None:
@@ -213,6 +222,9 @@ class OrnsteinUhlenbeck(TraitFamily):
 
     alpha, theta and sigma (a standard deviation) may each have an element per branch, and rootStates one per trait.
     At alpha = 0 this is Brownian motion. Missing values are left out. A draw has nSites traits (10 by default).
+
+    > X ~ dnPhyloOrnsteinUhlenbeckREML(tree, alpha=rate, theta=mu, sigma=0.5, rootStates=mu)
+    > X.clamp(traits)
     """
 
     def check(self, tree: Tree, alpha: Any, theta: Any, sigma: Any, root: Any, sites: int | None) -> None:

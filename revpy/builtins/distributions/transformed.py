@@ -78,7 +78,11 @@ class _Transformed(Nested):
 @distribution("dnLog(logDistribution: Distribution__Real) ~ RealPos")
 @distribution("tnExp(baseDistribution: Distribution__Real) ~ RealPos")
 class Exponentiated(_Transformed):
-    """A number whose logarithm has the given distribution."""
+    """A number whose logarithm has the given distribution.
+
+    > x ~ tnExp(dnLaplace(0, 1))
+    > z ~ dnLog(dnNormal(0, 1))
+    """
 
     forward, inverse, log_slope = exponential, natural_log, natural_log
     image = (0.0, math.inf)
@@ -86,14 +90,20 @@ class Exponentiated(_Transformed):
 
 @distribution("tnLog(baseDistribution: Distribution__RealPos) ~ Real")
 class Logged(_Transformed):
-    """The logarithm of a draw from the base distribution."""
+    """The logarithm of a draw from the base distribution.
+
+    > x ~ tnLog(dnExponential(1))
+    """
 
     forward, inverse, log_slope = natural_log, exponential, negate
 
 
 @distribution("tnInvlogit(baseDistribution: Distribution__Real) ~ Probability")
 class Logistic(_Transformed):
-    """A probability whose log odds have the base distribution."""
+    """A probability whose log odds have the base distribution.
+
+    > p ~ tnInvlogit(dnNormal(0, 1.5))
+    """
 
     forward, inverse = logistic, logit
     image = (0.0, 1.0)
@@ -105,7 +115,10 @@ class Logistic(_Transformed):
 
 @distribution("tnLogit(baseDistribution: Distribution__Probability) ~ Real")
 class LogOdds(_Transformed):
-    """The log odds of a draw from the base distribution."""
+    """The log odds of a draw from the base distribution.
+
+    > x ~ tnLogit(dnBeta(2, 2))
+    """
 
     forward, inverse = logit, logistic
 
@@ -116,7 +129,10 @@ class LogOdds(_Transformed):
 
 @distribution("tnShift(baseDistribution: Distribution__Real, delta: Real) ~ Real")
 class Shifted(_Transformed):
-    """A draw from the base distribution, plus delta. It can also be written with + or -."""
+    """A draw from the base distribution, plus delta. It can also be written with + or -.
+
+    > age ~ tnShift(dnGamma(2, 1), 66)
+    """
 
     requires = finite("delta")
     forward, inverse = add, subtract
@@ -142,7 +158,10 @@ def _nonzero(label: str) -> list[Condition]:
 
 @distribution("tnScale(baseDistribution: Distribution__Real, lambda: Real) ~ Real")
 class Scaled(_Transformed):
-    """A draw from the base distribution, times lambda. It can also be written with * or /."""
+    """A draw from the base distribution, times lambda. It can also be written with * or /.
+
+    > age ~ tnScale(dnBeta(2, 2), 100)
+    """
 
     requires = _nonzero("lambda")
     forward, inverse = multiply, divide
@@ -176,11 +195,13 @@ _NUMBER, _BASE = "x: Real", "dn: Distribution__Real"
 def _operator(
     declaration: str, build: Callable[..., Distribution], rule: Callable[..., Type], conditions: list[Condition]
 ) -> None:
+    operands = declaration[2:-1].replace(_BASE, "dnExponential(1)").replace(_NUMBER, "2").split(", ")
+    example = f" {declaration[0]} ".join(operands) if operands[1:] else f"-{operands[0]}"
     declare_guarded(
         f"{declaration} -> Distribution__Real",
         build,
         conditions,
-        doc="The distribution of the result, when the operand is drawn from its distribution.",
+        doc=f"The distribution of the result, when the operand is drawn from its distribution.\n> x ~ {example}",
         traced=build,
         result_type=lambda *types: distribution_of(rule(*types)),
         types_by_value=True,

@@ -40,6 +40,9 @@ def correlation_of_partials(partials: Any) -> Any:
     """The correlation matrix in which i and j, given all variables before i, have the partial correlation [i][j].
 
     Only the elements above the diagonal are read.
+
+    > partial ~ dnLKJPartial(1, 3)
+    > R := fnPartialToCorr(partial)
     """
     n = square_size(partials, "fnPartialToCorr()")
     return array_step((n, n), partial_to_correlation, partials, Scratch((n, n)))
@@ -57,7 +60,10 @@ def _scale_correlations(out: Matrix, sd: Vector, correlations: Matrix) -> None:
     each("symmetric", _is_square_and_symmetric, "correlationCoefficients"),
 )
 def covariance_of_matrix(sd: Any, correlations: Any) -> Any:
-    """The covariance matrix with these standard deviations and this correlation matrix."""
+    """The covariance matrix with these standard deviations and this correlation matrix.
+
+    > covariance := fnDecompVarCovar([1, 2, 0.5], R)
+    """
     n = length(sd)
     if shape_of(correlations) != (n, n):
         raise RevError(
@@ -80,7 +86,10 @@ def _scale_triangle(out: Matrix, sd: Vector, correlations: Vector) -> None:
     each("between -1 and 1", lambda values: all(abs(x) <= 1 for x in values), "correlationCoefficients"),
 )
 def covariance_of_triangle(sd: Any, correlations: Any) -> Any:
-    """The covariance matrix with these standard deviations and correlations, the latter row by row."""
+    """The covariance matrix with these standard deviations and correlations, the latter row by row.
+
+    > fnVarCovar([1, 2], [1, 0.5, 0.5, 1])
+    """
     n = length(sd)
     if length(correlations) != n * (n - 1) // 2:
         raise RevError(

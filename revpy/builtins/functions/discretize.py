@@ -38,7 +38,11 @@ def _gamma_categories(out: Vector, shape: float, rate: float, median: bool) -> N
     positive("shape", "rate", "numCats"),
 )
 def discretize_gamma(shape: Any, rate: Any, count: Any, median: Any) -> Any:
-    """The means of equally probable slices of a gamma distribution, or their medians, scaled to keep its mean."""
+    """The means of equally probable slices of a gamma distribution, or their medians, scaled to keep its mean.
+
+    > alpha ~ dnExponential(1)
+    > site_rates := fnDiscretizeGamma(alpha, alpha, 4)
+    """
     return array_step(category_shape(count), _gamma_categories, shape, rate, median)
 
 
@@ -65,7 +69,10 @@ def _uneven_gamma_categories(out: Vector, alpha: float, beta: float, shape: floa
     positive("alpha", "beta", "shape", "rate", "numCats"),
 )
 def discretize_gamma_unevenly(alpha: Any, beta: Any, shape: Any, rate: Any, count: Any, median: Any) -> Any:
-    """As fnDiscretizeGamma, but cut where the cumulative probability reaches the quantiles i / numCats of a beta."""
+    """As fnDiscretizeGamma, but cut where the cumulative probability reaches the quantiles i / numCats of a beta.
+
+    > fnDiscretizeGammaFromBetaQuantiles(alpha=2, beta=1, shape=0.5, rate=0.5, numCats=4)
+    """
     return array_step(category_shape(count), _uneven_gamma_categories, alpha, beta, shape, rate, median)
 
 
@@ -100,6 +107,8 @@ def discretize_beta(alpha: Any, beta: Any, count: Any, median: Any) -> Any:
     """The means of equally probable slices of a beta distribution, or their medians.
 
     Medians are scaled to keep its mean, but only so far that the last stays at most 1.
+
+    > fnDiscretizeBeta(2, 2, numCats=5)
     """
     return array_step(category_shape(count), _beta_categories, alpha, beta, median)
 
@@ -120,5 +129,8 @@ def _vector_of_draws(base: Type, _: Type) -> Type:
     result_type=_vector_of_draws,
 )
 def discretize(base: Distribution, count: Any) -> Any:
-    """The medians of equally probable slices of a distribution. They are not scaled to keep its mean."""
+    """The medians of equally probable slices of a distribution. They are not scaled to keep its mean.
+
+    > categories := fnDiscretizeDistribution(dnLognormal(ln(rate), 0.587), 6)
+    """
     return array_step(category_shape(count), middle_quantiles, base.bound("quantile"))

@@ -37,6 +37,10 @@ def assemble_field(first: Any, increments: Any, beta: Any, predictors: Any, is_l
     """A series whose logarithm has the increments as its first or second differences, by `order`.
 
     With predictors x, one for each value, beta (x[i] - x[1]) is added to each logarithm.
+
+    It starts at initialValue, or if initialValueIsLogScale at its exponential.
+
+    > speciation := fnassembleContinuousMRF(mu, steps, initialValueIsLogScale=TRUE, order=1)
     """
     count = length(increments) + 1
     if predictors is not None and length(predictors) != count:

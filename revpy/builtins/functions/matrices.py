@@ -38,7 +38,10 @@ def positive_definite(*labels: str) -> Any:
 
 @function("matrix(x: Real[][]) -> MatrixReal", traceable=True)
 def matrix(rows: Any) -> Any:
-    """The matrix with these rows."""
+    """The matrix with these rows.
+
+    > matrix([[1, 2], [3, 4]])
+    """
     if isinstance(rows, list) and (not rows or not length(rows[0]) or len(set(map(length, rows))) > 1):
         raise RevError("a matrix needs at least one row and one column, and rows of one length")
     if not is_numeric(rows):
@@ -48,20 +51,29 @@ def matrix(rows: Any) -> Any:
 
 @guarded("diagonalMatrix(n: Natural) -> MatrixRealSymmetric", positive("n"))
 def identity_matrix(n: int) -> Any:
-    """The n x n identity matrix."""
+    """The n x n identity matrix.
+
+    > diagonalMatrix(3)
+    """
     check_size(fixed(n, "the size of diagonalMatrix()") ** 2)
     return np.eye(n)
 
 
 @function("MatrixReal.nrows|size() -> Natural", traceable=True)
 def row_count(a: Any) -> int:
-    """The number of rows."""
+    """The number of rows.
+
+    > R.nrows()
+    """
     return length(a)
 
 
 @function("MatrixReal.ncolumns() -> Natural", traceable=True)
 def column_count(a: Any) -> int:
-    """The number of columns."""
+    """The number of columns.
+
+    > R.ncolumns()
+    """
     return shape_of(a)[1]
 
 
@@ -74,7 +86,10 @@ def _column(out: Vector, a: Matrix, index: int) -> None:
 
 @function("MatrixReal.column(index: Natural) -> Real[]", traceable=True)
 def column(a: Any, index: Any) -> Any:
-    """One column, counted from 1."""
+    """One column, counted from 1.
+
+    > R.column(2)
+    """
     if not isinstance(index, Slot) and not 1 <= index <= column_count(a):
         raise RevError(f"a {size_text(a)} matrix has no column {index}")
     return array_step((length(a),), _column, a, index)
@@ -88,7 +103,10 @@ def _diagonal(out: Vector, a: Matrix) -> None:
 @function("MatrixRealSymmetric.diagonal() -> RealPos[]", traceable=True)
 @function("MatrixReal.diagonal() -> Real[]", traceable=True)
 def diagonal(a: Any) -> Any:
-    """The elements on the diagonal."""
+    """The elements on the diagonal.
+
+    > R.diagonal()
+    """
     return array_step((square_size(a, "diagonal()"),), _diagonal, a)
 
 
@@ -103,7 +121,11 @@ def _upper_triangle(out: Vector, a: Matrix) -> None:
 @function("fnUpperTriangle(matrix: MatrixReal) -> Real[]", traceable=True)
 @function("MatrixReal.upperTriangle() -> Real[]", traceable=True)
 def upper_triangle(a: Any) -> Any:
-    """The elements above the diagonal, row by row."""
+    """The elements above the diagonal, row by row.
+
+    > R.upperTriangle()
+    > correlations := fnUpperTriangle(R)
+    """
     n = square_size(a, "the upper triangle")
     return array_step((n * (n - 1) // 2,), _upper_triangle, a)
 
@@ -114,7 +136,10 @@ def _inverse(out: Matrix, a: Matrix, work: Matrix) -> None:
 
 @guarded("MatrixReal.precision() -> MatrixRealSymmetric", positive_definite("self"))
 def precision(a: Any) -> Any:
-    """The inverse of a covariance matrix."""
+    """The inverse of a covariance matrix.
+
+    > R.precision()
+    """
     n = square_size(a, "precision()")
     return array_step((n, n), _inverse, a, Scratch((n, n)))
 
@@ -130,7 +155,10 @@ def _product(out: Matrix, a: Matrix, b: Matrix) -> None:
 
 @function("*(a: MatrixReal, b: MatrixReal) -> MatrixReal", traceable=True)
 def product(a: Any, b: Any) -> Any:
-    """The matrix product."""
+    """The matrix product.
+
+    > matrix([[1, 2], [3, 4]]) * diagonalMatrix(2)
+    """
     if column_count(a) != length(b):
         raise RevError(f"a {size_text(a)} matrix cannot be multiplied by a {size_text(b)} one")
     return array_step((length(a), column_count(b)), _product, a, b)

@@ -69,7 +69,10 @@ def _stieltjes_wigert(out: Matrix, mean: float, sd: float) -> None:
     positive("shape", "rate", "numCats"),
 )
 def gamma_rule(shape: Any, rate: Any, count: Any) -> Any:
-    """Values (row 1) and weights (row 2) with the first 2 numCats - 1 moments of a gamma distribution."""
+    """Values (row 1) and weights (row 2) with the first 2 numCats - 1 moments of a gamma distribution.
+
+    > fnDiscretizeGammaQuadrature(0.5, 0.5, numCats=4)
+    """
     return _rule(_laguerre, shape, rate, count)
 
 
@@ -78,7 +81,10 @@ def gamma_rule(shape: Any, rate: Any, count: Any) -> Any:
     positive("alpha", "beta", "numCats"),
 )
 def beta_rule(alpha: Any, beta: Any, count: Any) -> Any:
-    """Values (row 1) and weights (row 2) with the first 2 numCats - 1 moments of a beta distribution."""
+    """Values (row 1) and weights (row 2) with the first 2 numCats - 1 moments of a beta distribution.
+
+    > fnDiscretizeBetaQuadrature(2, 2, numCats=4)
+    """
     return _rule(_jacobi, alpha, beta, count)
 
 
@@ -87,5 +93,8 @@ def beta_rule(alpha: Any, beta: Any, count: Any) -> Any:
     finite("mean") + positive("sd", "numCats"),
 )
 def lognormal_rule(mean: Any, sd: Any, count: Any) -> Any:
-    """Values (row 1) and weights (row 2) with the first 2 numCats - 1 moments of a lognormal distribution."""
+    """Values (row 1) and weights (row 2) with the first 2 numCats - 1 moments of a lognormal distribution.
+
+    > fnDiscretizeLognormalQuadrature(0, 0.5, numCats=4)
+    """
     return _rule(_stieltjes_wigert, mean, sd, count)

@@ -21,17 +21,25 @@ from revpy.kernels.types import Matrix
 from revpy.language.interpreter import Interpreter
 
 declare_class(Monitor, declare_type("Monitor"))
-declare("VectorMonitors() -> Monitor[]", list, doc="An empty vector of monitors.")
+declare("VectorMonitors() -> Monitor[]", list, doc="An empty vector of monitors.\n> monitors = VectorMonitors()")
 
 SCORES = "posterior: Bool = TRUE, likelihood: Bool = TRUE, prior: Bool = TRUE"
 _FILE = (
-    'append: Bool = FALSE, filename: String, printgen: Natural = 1, separator: String = "\\t", version: Bool = FALSE'
+    "append: Bool = FALSE, filename: String, printgen: Natural = 1, "
+    'separator/delimiter: String = "\\t", version: Bool = FALSE'
+)
+_ABOUT_FILE = (
+    "It writes a row every `printgen` generations. `append` adds to the file, and `version` names revpy in it."
 )
 
 
 @mutator("Monitor.addVariable(x: Any<node>)", live=True)
 def add_variable(monitor: Monitor, x: Node) -> Monitor:
-    """Monitor one more variable."""
+    """Monitor one more variable.
+
+    > monitor = mnFile(mu, filename="output/mu.log")
+    > monitor.addVariable(rate)
+    """
     return dataclasses.replace(monitor, variables=(*monitor.variables, x))
 
 
@@ -127,7 +135,7 @@ def file_monitor(declaration: str) -> Callable[[F], F]:
             return Monitor(name, attach, variables, interpreter.position, interval)
 
         full = f"{name}({', '.join([*own, _FILE])}) -> Monitor"
-        declare(full, construct, doc=columns.__doc__, pure=False, takes_context=True, live=True)
+        declare(full, construct, doc=f"{columns.__doc__}\n\n{_ABOUT_FILE}", pure=False, takes_context=True, live=True)
         return columns
 
     return register
@@ -135,19 +143,32 @@ def file_monitor(declaration: str) -> Callable[[F], F]:
 
 @file_monitor(f"mnFile(...: Any<node>, {SCORES})")
 def file_columns(lowering: Lowering, variables: list[Node], digits: int, *scores: bool) -> list[Columns]:
-    """Log the given variables, in order of name."""
+    """Log the given variables, in order of name.
+
+    `posterior`, `likelihood` and `prior` each add a column with that log density.
+
+    > monitors.append(mnFile(mu, filename="output/mu.log", printgen=10))
+    """
     return score_columns(lowering, scores, digits) + variable_columns(lowering, variables, digits)
 
 
 @file_monitor(f"mnProbability({SCORES})")
 def probability_columns(lowering: Lowering, variables: list[Node], digits: int, *scores: bool) -> list[Columns]:
-    """Log the posterior, likelihood and prior."""
+    """Log the posterior, likelihood and prior.
+
+    > monitors.append(mnProbability(filename="output/scores.log", printgen=10))
+    """
     return file_columns(lowering, variables, digits, *scores)
 
 
 @file_monitor(f"mnModel({SCORES}, stochasticOnly: Bool = FALSE, exclude: String[]|String = [])")
 def model_columns(lowering: Lowering, added: list[Node], digits: int, *arguments: Any) -> list[Columns]:
-    """Log every named number, vector and matrix that is random and not clamped, in order of name."""
+    """Log every named number, vector and matrix that is random and not clamped, in order of name.
+
+    `stochasticOnly` leaves out those made with :=, and `exclude` those with these names.
+
+    > monitors.append(mnModel(filename="output/model.log", printgen=10))
+    """
     *scores, stochastic_only, exclude = arguments
     excluded = [exclude] if isinstance(exclude, str) else exclude
     columns = variable_columns(lowering, [*model_variables(lowering, stochastic_only), *added], digits)
@@ -157,6 +178,9 @@ def model_columns(lowering: Lowering, added: list[Node], digits: int, *arguments
 
 @file_monitor("mnStochasticVariable()")
 def stochastic_columns(lowering: Lowering, added: list[Node], digits: int) -> list[Columns]:
-    """Log every stochastic variable that is not clamped, one column each, as posterior prediction reads them."""
+    """Log every stochastic variable that is not clamped, one column each, as posterior prediction reads them.
+
+    > monitors.append(mnStochasticVariable(filename="output/model.var", printgen=10))
+    """
     nodes = [node for node in lowering.states if not node.clamped]
     return variable_columns(lowering, [*nodes, *added], digits, whole=True)

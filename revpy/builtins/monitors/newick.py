@@ -45,7 +45,11 @@ def _layout(tree: Tree, shapes: dict[str, tuple[int, ...]], of_nodes: bool, styl
 def tree_columns(
     lowering: Lowering, variables: list[Node], digits: int, original: Node, of_nodes: bool, *scores: bool
 ) -> list[Columns]:
-    """Log a tree, with element i of each vector as an annotation of node i, or of the branch above it."""
+    """Log a tree, with element i of each vector as an annotation of node i, or of the branch above it.
+
+    > for (i in 1:6) clock[i] ~ dnExponential(rate)
+    > monitors.append(mnExtNewick(tree, clock, isNodeParameter=FALSE, filename="output/clock.trees"))
+    """
     operands = {node.name: lowering.operand(node) for node in variables}
     for name, operand in operands.items():
         if not is_numeric(operand):

@@ -46,7 +46,12 @@ class Screen(Recording):
 
 @procedure(f"mnScreen(...: Any<node>, printgen: Natural = 1, {SCORES}) -> Monitor", live=True)
 def screen(interpreter: Interpreter, variables: list[Node], interval: int, *scores: bool) -> Monitor:
-    """Show the given variables of the first run on the screen."""
+    """Show the given variables of the first run on the screen.
+
+    `posterior`, `likelihood` and `prior` each add a column with that log density.
+
+    > monitors.append(mnScreen(mu, printgen=1000))
+    """
     check_interval(interval)
 
     def attach(lowering: Lowering, originals: tuple[Node, ...]) -> Recording:

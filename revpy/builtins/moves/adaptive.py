@@ -165,6 +165,11 @@ def adaptive_normal(context: MoveContext, variance: float, epsilon: float, *sche
     Bounded ones are moved as logs or logits. In d dimensions the covariance is sigmaSquared ((1 - epsilon) C +
     epsilon I) / d, where C is learnt in up to maxUpdates calls after the first waitBeforeLearning. For the first
     waitBeforeUsing calls, C is I. A reversible-jump variable takes part while it is not at its constant.
+
+    > joint = mvAVMVN(weight=2)
+    > joint.addVariable(mu)
+    > joint.addVariable(rate)
+    > moves.append(joint)
     """
     if epsilon > 1:
         raise RevError(f"mvAVMVN needs an epsilon between 0 and 1, not {epsilon:g}")

@@ -16,7 +16,10 @@ _correlations = square("correlation", "partial correlation")
 
 @kernel_move("mvCorrelationMatrixRandomWalk(x: MatrixReal<stochastic>, sigma: RealPos = 0.1)", _correlations)
 def random_walk(x: Matrix, rng: Rng, sigma: float) -> float:
-    """Add a normal step with standard deviation sigma to every correlation at once."""
+    """Add a normal step with standard deviation sigma to every correlation at once.
+
+    > moves.append(mvCorrelationMatrixRandomWalk(R, sigma=0.05))
+    """
     for i in range(x.shape[0]):
         for j in range(i):
             x[i, j] = x[j, i] = x[i, j] + sigma * rng.standard_normal()
@@ -37,7 +40,10 @@ def _redraw(x: Matrix, rng: Rng, alpha: float, i: int, j: int) -> float:
     **CONCENTRATION,
 )
 def single_element(x: Matrix, rng: Rng, alpha: float) -> float:
-    """Redraw one correlation from a beta distribution around it, stretched to (-1, 1). A larger alpha stays closer."""
+    """Redraw one correlation from a beta distribution around it, stretched to (-1, 1). A larger alpha stays closer.
+
+    > moves.append(mvCorrelationMatrixSingleElementBeta(R, weight=3))
+    """
     i, j = random_pair(rng, x.shape[0])
     return _redraw(x, rng, alpha, i, j)
 
@@ -48,7 +54,10 @@ def single_element(x: Matrix, rng: Rng, alpha: float) -> float:
     target_rate=0.44,
 )
 def specific_element(context: MoveContext, x: Node, row: int, column: int, alpha: float) -> Proposal:
-    """As mvCorrelationMatrixSingleElementBeta, but always on the correlation in this row and column."""
+    """As mvCorrelationMatrixSingleElementBeta, but always on the correlation in this row and column.
+
+    > moves.append(mvCorrelationMatrixSpecificElementBeta(R, row=1, col=3))
+    """
     block, step = context.block(_correlations(context, x)), Tuning("alpha", alpha, **CONCENTRATION)
     size = block.operand.shape[0]
     i, j = position(context, row, size, "row"), position(context, column, size, "column")
@@ -59,7 +68,10 @@ def specific_element(context: MoveContext, x: Node, row: int, column: int, alpha
 
 @kernel_move("mvCorrelationMatrixElementSwap(x: MatrixReal<stochastic>)", _correlations)
 def element_swap(x: Matrix, rng: Rng) -> float:
-    """Exchange two correlations. It makes no new values, so it needs another move beside it."""
+    """Exchange two correlations. It makes no new values, so it needs another move beside it.
+
+    > moves.append(mvCorrelationMatrixElementSwap(R))
+    """
     (i, j), (k, m) = random_pair(rng, x.shape[0]), random_pair(rng, x.shape[0])
     first, second = x[i, j], x[k, m]
     x[i, j] = x[j, i] = second

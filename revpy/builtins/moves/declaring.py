@@ -16,8 +16,10 @@ from revpy.language.interpreter import Interpreter
 MOVE = declare_type("Move")
 declare_class(Move, MOVE)
 MOVE_NAMES: list[str] = []
-_NOTHING_TO_TUNE = "It has no step size, so tune and tuneTarget change nothing."
-declare("VectorMoves() -> Move[]", list, doc="An empty vector of moves.")
+_WEIGHT = "It is tried `weight` times a generation"
+_TUNED = f"{_WEIGHT}; `tune` adapts its step to the acceptance rate `tuneTarget`."
+_NOTHING_TO_TUNE = f"{_WEIGHT}. It has no step size, so tune and tuneTarget change nothing."
+declare("VectorMoves() -> Move[]", list, doc="An empty vector of moves.\n> moves = VectorMoves()")
 
 
 def move(declaration: str, *, target_rate: float | None = None, flag: str = "", **fields: Any) -> Callable[[F], F]:
@@ -41,7 +43,8 @@ def move(declaration: str, *, target_rate: float | None = None, flag: str = "", 
             )
 
         full = f"{declaration[:-1]}{'' if declaration.endswith('()') else ', '}{common}) -> Move"
-        doc = build.__doc__ if target_rate else f"{(build.__doc__ or '').rstrip()} {_NOTHING_TO_TUNE}"
+        remark = "" if "tuneTarget" in (build.__doc__ or "") else _TUNED if target_rate else _NOTHING_TO_TUNE
+        doc = f"{build.__doc__}\n\n{remark}"
         declare(full, construct, doc=doc, pure=False, takes_context=True, live=True)
         MOVE_NAMES.append(name)
         return build

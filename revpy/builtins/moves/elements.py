@@ -23,7 +23,12 @@ def _random_free(x: Elements, rng: Rng) -> int:
 @kernel_move("mvVectorSingleElementSlide(x: Real[]<node>, lambda: RealPos = 1.0)")
 @kernel_move("mvMatrixElementSlide(x: MatrixReal|Real[][]<node>, delta: RealPos = 1.0)")
 def slide_one(x: Elements, rng: Rng, width: float) -> float:
-    """Add a uniform step, from a window of the given width, to one element."""
+    """Add a uniform step, from a window of the given width, to one element.
+
+    > x ~ dnPhyloBrownianMultiVariate(tree, diagonalMatrix(2))
+    > moves.append(mvMatrixElementSlide(x, weight=14))
+    > moves.append(mvVectorSingleElementSlide(steps, weight=3))
+    """
     x.values[_random_free(x, rng)] += window(rng, width)
     return 0.0
 
@@ -31,7 +36,12 @@ def slide_one(x: Elements, rng: Rng, width: float) -> float:
 @kernel_move("mvVectorSingleElementScale(x: Real[]<node>, lambda: RealPos = 1.0)", keeps_sign=True, **MULTIPLIER)
 @kernel_move("mvMatrixElementScale(x: MatrixReal|Real[][]<node>, lambda: RealPos = 1.0)", keeps_sign=True, **MULTIPLIER)
 def scale_one(x: Elements, rng: Rng, width: float) -> float:
-    """Multiply one element as mvScale does. Its sign never changes."""
+    """Multiply one element as mvScale does. Its sign never changes.
+
+    > for (i in 1:2) for (j in 1:2) flow[i][j] ~ dnExponential(rate)
+    > moves.append(mvMatrixElementScale(flow, weight=4))
+    > moves.append(mvVectorSingleElementScale(rates, weight=3))
+    """
     step = window(rng, width)
     x.values[_random_free(x, rng)] *= exp(step)
     return step
@@ -48,7 +58,12 @@ def _swap(x: Elements, rng: Rng, neighbours: bool) -> float:
 
 @move("mvVectorElementSwap(x: Real[]<node>, neighborsOnly: Bool = TRUE)")
 def swap(context: MoveContext, x: Node, neighbours: bool) -> Proposal:
-    """Exchange two elements. It makes no new values, so it needs another move beside it."""
+    """Exchange two elements. It makes no new values, so it needs another move beside it.
+
+    They are next to each other, unless neighborsOnly=FALSE.
+
+    > moves.append(mvVectorElementSwap(rates, neighborsOnly=FALSE))
+    """
     block, elements = context.elements(reals(context, x))
     if sum(slot.size for slot in block.slots) < 2:
         raise RevError(f"mvVectorElementSwap needs two elements or more, and {x.describe()} has one")
@@ -59,7 +74,11 @@ def swap(context: MoveContext, x: Node, neighbours: bool) -> Proposal:
     "mvSymmetricMatrixElementSlide(x: MatrixReal<stochastic>, delta: RealPos = 1.0)", of_kind("positive definite")
 )
 def slide_symmetric(x: Matrix, rng: Rng, delta: float) -> float:
-    """Add a uniform step from a window of width delta to one element, and to its mirror image."""
+    """Add a uniform step from a window of width delta to one element, and to its mirror image.
+
+    > covariance ~ dnInverseWishart(df=5, kappa=1, dim=3)
+    > moves.append(mvSymmetricMatrixElementSlide(covariance, weight=6))
+    """
     i, j = random_index(rng, x.shape[0]), random_index(rng, x.shape[0])
     x[i, j] = x[j, i] = x[i, j] + window(rng, delta)
     return 0.0

@@ -81,6 +81,8 @@ def birth_death(context: MoveContext, x: Node, linked: bool) -> Proposal:
     """Add an event with values from their distributions, or remove one.
 
     With `ac`, a new autocorrelated value is drawn given the one before it.
+
+    > moves.append(mvMultiValueEventBirthDeath(shifts))
     """
     (variable,) = context.variables(x)
     events, (family, parameters) = context.state(variable), context.distribution(variable)

@@ -126,13 +126,23 @@ def gaussian_field(context: MoveContext, x: Node, normals: Node, zeta: float, or
     """A Gibbs move on x ~ dnHalfCauchy(0, 1), where normals[i] ~ dnNormal(0, zeta x).
 
     With order=2, the first normal has half that variance.
+
+    > scale ~ dnHalfCauchy(0, 1)
+    > for (i in 1:4) delta[i] ~ dnNormal(0, 0.02 * scale)
+    > moves.append(mvGMRFHyperpriorGibbs(scale, delta, zeta=0.02))
     """
     return _gibbs(context, [x], normals, zeta, order=order)
 
 
 @move(f"mvGMRFUnevenGridHyperpriorGibbs({_GLOBAL}, grid: RealPos[], zeta: RealPos)")
 def uneven_gaussian_field(context: MoveContext, x: Node, normals: Node, grid: Any, zeta: float) -> Proposal:
-    """As mvGMRFHyperpriorGibbs, where the variance of normals[i] is also multiplied by grid[i]."""
+    """As mvGMRFHyperpriorGibbs, where the variance of normals[i] is also multiplied by grid[i].
+
+    > scale ~ dnHalfCauchy(0, 1)
+    > grid <- [1.0, 2.0, 4.0]
+    > for (i in 1:3) delta[i] ~ dnNormal(0, 0.02 * scale * sqrt(grid[i]))
+    > moves.append(mvGMRFUnevenGridHyperpriorGibbs(scale, delta, grid, zeta=0.02))
+    """
     return _gibbs(context, [x], normals, zeta, grid=grid)
 
 
@@ -145,13 +155,25 @@ def horseshoe_field(
     """A Gibbs move on gs and all ls[i], each from dnHalfCauchy(0, 1), where normals[i] ~ dnNormal(0, zeta gs ls[i]).
 
     A share propGlobalOnly of the calls change only gs. With order=2, the first normal has half that variance.
+
+    > scale ~ dnHalfCauchy(0, 1)
+    > for (i in 1:4) sigma[i] ~ dnHalfCauchy(0, 1)
+    > for (i in 1:4) delta[i] ~ dnNormal(0, 0.02 * scale * sigma[i])
+    > moves.append(mvHSRFHyperpriorsGibbs(scale, sigma, delta, zeta=0.02))
     """
     return _gibbs(context, [gs, ls], normals, zeta, order=order, global_only=global_only)
 
 
 @move(f"mvHSRFUnevenGridHyperpriorsGibbs({_GLOBAL_AND_LOCAL}, grid: RealPos[], zeta: RealPos)")
 def uneven_horseshoe_field(context: MoveContext, gs: Node, ls: Node, normals: Node, grid: Any, zeta: float) -> Proposal:
-    """As mvHSRFHyperpriorsGibbs, where the variance of normals[i] is also multiplied by grid[i]."""
+    """As mvHSRFHyperpriorsGibbs, where the variance of normals[i] is also multiplied by grid[i].
+
+    > scale ~ dnHalfCauchy(0, 1)
+    > grid <- [1.0, 2.0, 4.0]
+    > for (i in 1:3) sigma[i] ~ dnHalfCauchy(0, 1)
+    > for (i in 1:3) delta[i] ~ dnNormal(0, 0.02 * scale * sigma[i] * sqrt(grid[i]))
+    > moves.append(mvHSRFUnevenGridHyperpriorsGibbs(scale, sigma, delta, grid, zeta=0.02))
+    """
     return _gibbs(context, [gs, ls], normals, zeta, grid=grid)
 
 
@@ -169,6 +191,10 @@ def interval_swap(context: MoveContext, deltas: Node, sigmas: Node) -> Proposal:
     """Pair all neighbouring intervals, from the first or the second, and let them exchange increments and scales.
 
     This shifts a jump in a horseshoe field by one interval.
+
+    > for (i in 1:4) sigma[i] ~ dnHalfCauchy(0, 1)
+    > for (i in 1:4) delta[i] ~ dnNormal(0, rate * sigma[i])
+    > moves.append(mvHSRFIntervalSwap(delta, sigma))
     """
     _require_same_size(context, {"deltas": len(deltas.value), "sigmas": len(sigmas.value)})
     block = context.block(reals(context, deltas) + reals(context, sigmas))

@@ -56,7 +56,10 @@ def _redraw(rng: Rng, draw: Draw) -> float:
 
 @move("mvIidPrior(x: Any<stochastic>)")
 def from_prior(context: MoveContext, x: Node) -> Proposal:
-    """Propose a fresh draw from the variable's own distribution. It suits one that the data say little about."""
+    """Propose a fresh draw from the variable's own distribution. It suits one that the data say little about.
+
+    > moves.append(mvIidPrior(rate))
+    """
     (variable,) = context.variables(x)
     state = context.state(variable)
     draw = _fresh_draw(context, context.distribution(variable), state)
@@ -74,7 +77,12 @@ def _switch(is_free: Vector, rng: Rng, redraw: Draw) -> float:
 
 @move("mvRJSwitch|mvReversibleJumpSwitch(x: Any<stochastic>)")
 def reversible_jump(context: MoveContext, x: Node) -> Proposal:
-    """Jump from the constant of a dnReversibleJumpMixture to a draw from its base distribution, or back."""
+    """Jump from the constant of a dnReversibleJumpMixture to a draw from its base distribution, or back.
+
+    > extinction ~ dnReversibleJumpMixture(0.0, dnExponential(10), p=0.5)
+    > moves.append(mvRJSwitch(extinction))
+    > moves.append(mvScale(extinction))
+    """
     state, distribution = _mixture(context, x, ReversibleJump, "dnReversibleJumpMixture")
     base = distribution.parameters[1]
     operands = (state.is_free, CHAIN_RNG, _fresh_draw(context, base, state.free))
@@ -93,7 +101,11 @@ def _reallocate(category: Vector, rng: Rng, count: int, reach: int) -> float:
 
 @move("mvMixtureAllocation(x: Any<stochastic>, delta: Natural = 0)")
 def allocation(context: MoveContext, x: Node, reach: int) -> Proposal:
-    """Choose another category of a dnMixture: any other, or with delta above 0 one at most that far away."""
+    """Choose another category of a dnMixture: any other, or with delta above 0 one at most that far away.
+
+    > clock ~ dnMixture(rates, simplex(1, 1, 1))
+    > moves.append(mvMixtureAllocation(clock))
+    """
     state, distribution = _mixture(context, x, Mixture, "dnMixture")
     count = length(distribution.parameters[1])
     return Proposal(_reallocate, (state.category, CHAIN_RNG, count, reach), Block([state.category]))
@@ -112,7 +124,11 @@ def _draw_category(category: Vector, rng: Rng, change: Function, weights: Vector
 
 @move("mvGibbsMixtureAllocation(x: Any<stochastic>)")
 def gibbs_allocation(context: MoveContext, x: Node) -> Proposal:
-    """Draw the category of a dnMixture from its posterior given all else."""
+    """Draw the category of a dnMixture from its posterior given all else.
+
+    > clock ~ dnMixture(rates, simplex(1, 1, 1))
+    > moves.append(mvGibbsMixtureAllocation(clock))
+    """
     state, distribution = _mixture(context, x, Mixture, "dnMixture")
     operands = (state.category, CHAIN_RNG, context.log_posterior_change(), Scratch(length(distribution.parameters[1])))
     return Proposal(_draw_category, operands, Block([state.category]))

@@ -44,7 +44,10 @@ def _slide(x: Vector, rng: Rng, delta: float, lower: float, upper: float) -> flo
 
 @move("mvSlide(x: Real<stochastic>, delta: RealPos = 1.0)", target_rate=0.44)
 def slide(context: MoveContext, x: Node, delta: float) -> Proposal:
-    """Add a uniform step from a window of width delta, reflecting it at the bounds of the distribution."""
+    """Add a uniform step from a window of width delta, reflecting it at the bounds of the distribution.
+
+    > moves.append(mvSlide(mu, delta=0.5, weight=2))
+    """
     return _within_bounds(context, x, _slide, "delta", delta)
 
 
@@ -55,7 +58,10 @@ def _slide_bactrian(x: Vector, rng: Rng, sigma: float, lower: float, upper: floa
 
 @move("mvSlideBactrian(x: Real<stochastic>, sigma: RealPos = 1.0)", target_rate=0.44)
 def slide_bactrian(context: MoveContext, x: Node, sigma: float) -> Proposal:
-    """Add a step of about sigma either way, reflecting it at the bounds. It mixes faster than mvSlide."""
+    """Add a step of about sigma either way, reflecting it at the bounds. It mixes faster than mvSlide.
+
+    > moves.append(mvSlideBactrian(mu, weight=2))
+    """
     return _within_bounds(context, x, _slide_bactrian, "sigma", sigma)
 
 
@@ -66,19 +72,28 @@ def _multiply(x: Vector, step: float) -> float:
 
 @kernel_move("mvScale(x: Real<stochastic>, lambda: RealPos = 1.0)", keeps_sign=True, **MULTIPLIER)
 def scale(x: Vector, rng: Rng, width: float) -> float:
-    """Multiply by exp(lambda (u - 1/2)), with u uniform. The sign never changes."""
+    """Multiply by exp(lambda (u - 1/2)), with u uniform. The sign never changes.
+
+    > moves.append(mvScale(rate, lambda=0.5, weight=2))
+    """
     return _multiply(x, window(rng, width))
 
 
 @kernel_move("mvScaleBactrian(x: Real<stochastic>, lambda: RealPos = 1.0)", keeps_sign=True, **MULTIPLIER)
 def scale_bactrian(x: Vector, rng: Rng, width: float) -> float:
-    """Multiply or divide by about exp(lambda). It mixes faster than mvScale. The sign never changes."""
+    """Multiply or divide by about exp(lambda). It mixes faster than mvScale. The sign never changes.
+
+    > moves.append(mvScaleBactrian(rate, weight=2))
+    """
     return _multiply(x, width * bactrian(rng))
 
 
 @kernel_move("mvScaleBactrianCauchy(x: RealPos<stochastic>, lambda: RealPos = 1.0)", **MULTIPLIER)
 def scale_bactrian_cauchy(x: Vector, rng: Rng, width: float) -> float:
-    """As mvScaleBactrian, but with heavy tails, and so now and then a long jump."""
+    """As mvScaleBactrian, but with heavy tails, and so now and then a long jump.
+
+    > moves.append(mvScaleBactrianCauchy(rate))
+    """
     step = width * (hump(rng) + HUMP_WIDTH * math.tan(window(rng, math.pi)))
     return _multiply(x, step) if abs(step) < 100 else -math.inf
 
@@ -94,6 +109,8 @@ def random_dive(context: MoveContext, x: Node, delta: float) -> Proposal:
     """Multiply or divide by a draw from Beta(delta, 1), so a larger delta stays closer (Dutta 2012).
 
     If either sign is possible, it draws one too.
+
+    > moves.append(mvRandomDive(mu))
     """
     variables = reals(context, x)
     block, step = context.block(variables), Tuning("delta", delta, -1, lowest=0.1)
@@ -113,6 +130,10 @@ def _beta(x: Vector, rng: Rng, delta: float, offset: float, work: Matrix) -> flo
     target_rate=0.44,
 )
 def beta_probability(context: MoveContext, x: Node, delta: float, offset: float) -> Proposal:
-    """Redraw p from Beta(delta p + offset, delta (1 - p) + offset). A larger delta stays closer."""
+    """Redraw p from Beta(delta p + offset, delta (1 - p) + offset). A larger delta stays closer.
+
+    > p ~ dnBeta(1, 1)
+    > moves.append(mvBetaProbability(p, delta=10))
+    """
     block, step = context.block(reals(context, x)), Tuning("delta", delta, -1, lowest=1)
     return Proposal(_beta, (block.operand, CHAIN_RNG, step.cell, offset, Scratch((2, 2))), block, step)

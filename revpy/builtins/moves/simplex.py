@@ -18,7 +18,10 @@ _simplex = of_kind("simplex")
     "mvBetaSimplex|mvSimplexElementScale(x: Simplex<stochastic>, alpha: RealPos = 1.0)", _simplex, **CONCENTRATION
 )
 def beta_simplex(x: Vector, rng: Rng, alpha: float) -> float:
-    """Redraw one element from a beta distribution around it, and rescale the others. A larger alpha stays closer."""
+    """Redraw one element from a beta distribution around it, and rescale the others. A larger alpha stays closer.
+
+    > moves.append(mvBetaSimplex(frequencies, alpha=10, weight=4))
+    """
     if x.size == 1:
         return -math.inf
     chosen, rest = random_index(rng, x.size), 0.0
@@ -63,6 +66,8 @@ def dirichlet_simplex(context: MoveContext, x: Node, alpha: float, count: int, o
 
     An element p gets the shape alpha (p + offset) + kappa, so a larger alpha stays closer. The rest get one kappa
     each. With numCats = 0, all are redrawn.
+
+    > moves.append(mvDirichletSimplex(frequencies, alpha=50, numCats=2))
     """
     block, step = context.block(_simplex(context, x)), Tuning("alpha", alpha, -1, lowest=1)
     size = block.operand.size
@@ -72,7 +77,10 @@ def dirichlet_simplex(context: MoveContext, x: Node, alpha: float, count: int, o
 
 @kernel_move("mvElementSwapSimplex(x: Simplex<stochastic>)", _simplex)
 def element_swap(x: Vector, rng: Rng) -> float:
-    """Exchange two elements. It makes no new values, so it needs another move beside it."""
+    """Exchange two elements. It makes no new values, so it needs another move beside it.
+
+    > moves.append(mvElementSwapSimplex(frequencies))
+    """
     i, j = random_pair(rng, x.size)
     x[i], x[j] = x[j], x[i]
     return 0.0

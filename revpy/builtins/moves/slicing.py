@@ -105,6 +105,8 @@ def slice_sample(context: MoveContext, x: Node, window: float, method: str) -> P
 
     They are sought from an interval of width `window`, by doubling it or by adding steps. The move always succeeds,
     so tuneTarget changes nothing; with `tune`, the window follows the distances moved in the first 500 calls.
+
+    > moves.append(mvSlice(mu, window=2))
     """
     block, step = context.block(reals(context, x)), Tuning("window", window, direction=0)
     tunings = _tunings(context)
@@ -156,6 +158,8 @@ def elliptical_slice(context: MoveContext, x: Node, window: float, quiet: bool) 
     The angle is sought in a window of at most 2 pi; with `tune`, that follows the angles moved in the first 500 calls.
     The move always succeeds, so tuneTarget changes nothing. If rounding leaves no angle to take, the values stay,
     and that is reported as a numerical failure unless forceAccept is TRUE.
+
+    > moves.append(mvEllipticalSliceSamplingSimple(steps))
     """
     if window > math.tau * (1 + 1e-3):
         raise RevError(f"{context.move.name} needs a window of at most 2 pi, not {window:g}")

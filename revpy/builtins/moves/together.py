@@ -29,14 +29,23 @@ def _check_addition(receiver: Move, up: bool | None) -> None:
 
 @mutator("Move.addVariable(var: Real|Real[]|Real[][]<node>, up: Bool = NULL)", live=True)
 def add_variable(receiver: Move, node: Node, up: bool | None) -> Move:
-    """Give mvAVMVN or an up-down move one more variable. In the latter, those with the same `up` go the same way."""
+    """Give mvAVMVN or an up-down move one more variable. In the latter, those with the same `up` go the same way.
+
+    > joint = mvUpDownScale()
+    > joint.addVariable(rates, up=TRUE)
+    """
     _check_addition(receiver, up)
     return replace(receiver, added=(*receiver.added, (node, up)))
 
 
 @mutator("Move.removeVariable(var: Real|Real[]|Real[][]<node>, up: Bool = NULL)", live=True)
 def remove_variable(receiver: Move, node: Node, up: bool | None) -> Move:
-    """Undo addVariable() with the same arguments."""
+    """Undo addVariable() with the same arguments.
+
+    > joint = mvAVMVN()
+    > joint.addVariable(mu)
+    > joint.removeVariable(mu)
+    """
     _check_addition(receiver, up)
     if (node, up) not in receiver.added:
         direction = "" if up is None else " in that direction"
@@ -60,7 +69,10 @@ def _slide_bactrian(x: Elements, rng: Rng, sigma: float) -> float:
 
 @kernel_move("mvVectorScale(x: Real[]<node>, lambda: RealPos = 1.0)", target_rate=0.23, keeps_sign=True, **MULTIPLIER)
 def scale(x: Elements, rng: Rng, width: float) -> float:
-    """Multiply all elements by one factor, drawn as in mvScale."""
+    """Multiply all elements by one factor, drawn as in mvScale.
+
+    > moves.append(mvVectorScale(rates))
+    """
     step, net = window(rng, width), 0.0
     up, down = exp(step), exp(-step)
     for i in range(x.values.size):
@@ -92,19 +104,37 @@ def _up_down(context: MoveContext, kernel: Kernel, step: Tuning) -> Proposal:
 
 @move("mvUpDownSlide(delta: RealPos = 1.0)", target_rate=0.44, adds=_DIRECTED)
 def up_down_slide(context: MoveContext, delta: float) -> Proposal:
-    """Add one step, drawn as in mvSlide, to the variables added with up=TRUE, and take it from the others."""
+    """Add one step, drawn as in mvSlide, to the variables added with up=TRUE, and take it from the others.
+
+    > joint = mvUpDownSlide(delta=0.5)
+    > joint.addVariable(mu, up=TRUE)
+    > joint.addVariable(steps, up=FALSE)
+    > moves.append(joint)
+    """
     return _up_down(context, _slide, Tuning("delta", delta))
 
 
 @move("mvUpDownSlideBactrian(lambda: RealPos = 1.0)", target_rate=0.44, adds=_DIRECTED)
 def up_down_slide_bactrian(context: MoveContext, sigma: float) -> Proposal:
-    """As mvUpDownSlide, with a step drawn as in mvSlideBactrian."""
+    """As mvUpDownSlide, with a step drawn as in mvSlideBactrian.
+
+    > joint = mvUpDownSlideBactrian()
+    > joint.addVariable(mu, up=TRUE)
+    > joint.addVariable(steps, up=FALSE)
+    > moves.append(joint)
+    """
     return _up_down(context, _slide_bactrian, Tuning("lambda", sigma))
 
 
 @move("mvUpDownScale(lambda: RealPos = 1.0)", target_rate=0.44, adds=_DIRECTED)
 def up_down_scale(context: MoveContext, width: float) -> Proposal:
-    """Multiply the variables added with up=TRUE by one factor, drawn as in mvScale, and divide the others by it."""
+    """Multiply the variables added with up=TRUE by one factor, drawn as in mvScale, and divide the others by it.
+
+    > joint = mvUpDownScale()
+    > joint.addVariable(rate, up=TRUE)
+    > joint.addVariable(rates, up=FALSE)
+    > moves.append(joint)
+    """
     return _up_down(context, scale, Tuning("lambda", width, **MULTIPLIER))
 
 
@@ -117,19 +147,28 @@ def _slide_some(context: MoveContext, x: Node, numbers: Sequence[int], step: Tun
 
 @move("mvVectorSlide(x: Real[]<node>, elements: Natural[] = [], delta: RealPos = 1.0)", target_rate=0.44)
 def vector_slide(context: MoveContext, x: Node, numbers: Sequence[int], delta: float) -> Proposal:
-    """Add one step, drawn as in mvSlide, to these elements, or to all if none is named."""
+    """Add one step, drawn as in mvSlide, to these elements, or to all if none is named.
+
+    > moves.append(mvVectorSlide(steps, elements=[1, 2]))
+    """
     return _slide_some(context, x, numbers, Tuning("delta", delta))
 
 
 @move("mvVectorFixedSingleElementSlide(x: Real[]<node>, lambda: RealPos = 1.0, element: Natural = 1)", target_rate=0.44)
 def fixed_element_slide(context: MoveContext, x: Node, width: float, number: int) -> Proposal:
-    """Slide this one element within a window of width lambda."""
+    """Slide this one element within a window of width lambda.
+
+    > moves.append(mvVectorFixedSingleElementSlide(steps, element=2))
+    """
     return _slide_some(context, x, [number], Tuning("lambda", width))
 
 
 @move("mvVectorSlideRecenter(x: Real[]<node>, mean: Real<stochastic>, delta: RealPos = 1.0)", target_rate=0.44)
 def slide_with_mean(context: MoveContext, x: Node, mean: Node, delta: float) -> Proposal:
-    """Add one step, drawn as in mvSlide, to all elements and to the mean of their distribution."""
+    """Add one step, drawn as in mvSlide, to all elements and to the mean of their distribution.
+
+    > moves.append(mvVectorSlideRecenter(steps, mu))
+    """
     return _proposal(context, _slide, Tuning("delta", delta), reals(context, x) + reals(context, mean))
 
 
@@ -160,11 +199,17 @@ def _shrink_expand(context: MoveContext, x: Node, sd: Node | None, width: float,
 
 @move("mvShrinkExpand(x: Real[]<node>, sd: Real<stochastic> = NULL, lambda: RealPos = 1.0)", target_rate=0.23)
 def shrink_expand(context: MoveContext, x: Node, sd: Node | None, width: float) -> Proposal:
-    """Multiply the elements' distances from their mean, and sd if given, by one factor, drawn as in mvScale."""
+    """Multiply the elements' distances from their mean, and sd if given, by one factor, drawn as in mvScale.
+
+    > moves.append(mvShrinkExpand(steps, sd=rate))
+    """
     return _shrink_expand(context, x, sd, width, logs=False)
 
 
 @move("mvShrinkExpandScale(x: RealPos[]<node>, sd: Real<stochastic> = NULL, lambda: RealPos = 1.0)", target_rate=0.23)
 def shrink_expand_logs(context: MoveContext, x: Node, sd: Node | None, width: float) -> Proposal:
-    """As mvShrinkExpand, on the logarithms of the elements."""
+    """As mvShrinkExpand, on the logarithms of the elements.
+
+    > moves.append(mvShrinkExpandScale(rates))
+    """
     return _shrink_expand(context, x, sd, width, logs=True)

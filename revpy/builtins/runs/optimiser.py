@@ -31,6 +31,8 @@ def hill_climber(
 
     With maximize="likelihood" the priors only bound the search. It changes the variables that have moves, or without
     moves all continuous ones. The moves propose, only gains are kept, and a quasi-Newton method finishes the climb.
+
+    > climber = HillClimber(mymodel, maximize="likelihood")
     """
     recipe = checked_recipe(model, monitors, moves, schedule)
     optimiser = Optimiser(recipe, target == "posterior", interpreter.rng, interpreter.notify)
@@ -44,6 +46,8 @@ def run(interpreter: Interpreter, optimiser: Optimiser, epsilon: float, starts: 
     """Climb until a round gains less than epsilon in log density; then each monitor logs the best state.
 
     The first start is from the variables' values, and the others are from the prior.
+
+    > climber.run(starts=2)
     """
     if epsilon <= 0 or starts < 1:
         raise RevError("epsilon must be above 0, and starts at least 1")
@@ -59,7 +63,11 @@ def _maximum(optimiser: Optimiser) -> Maximum:
 
 @procedure("HillClimber.variable(name: String) -> Any")
 def variable(_: Interpreter, optimiser: Optimiser, name: str) -> Node:
-    """The value at the maximum of any named variable of the model."""
+    """The value at the maximum of any named variable of the model.
+
+    > climber.run()
+    > climber.variable("mu")
+    """
     _maximum(optimiser)
     node = optimiser.node_named(name)
     return Node(node.value, node.type)
@@ -67,25 +75,41 @@ def variable(_: Interpreter, optimiser: Optimiser, name: str) -> Node:
 
 @procedure("HillClimber.logLik() -> Real")
 def log_likelihood(_: Interpreter, optimiser: Optimiser) -> float:
-    """The log likelihood at the maximum."""
+    """The log likelihood at the maximum.
+
+    > climber.run()
+    > climber.logLik()
+    """
     return _maximum(optimiser).log_likelihood
 
 
 @procedure("HillClimber.logPosterior() -> Real")
 def log_posterior(_: Interpreter, optimiser: Optimiser) -> float:
-    """The log likelihood plus the log prior density at the maximum."""
+    """The log likelihood plus the log prior density at the maximum.
+
+    > climber.run()
+    > climber.logPosterior()
+    """
     return _maximum(optimiser).log_likelihood + _maximum(optimiser).log_prior
 
 
 @procedure("HillClimber.df() -> Natural")
 def free_numbers(_: Interpreter, optimiser: Optimiser) -> int:
-    """How many continuous numbers were fitted. A simplex has one fewer than its elements."""
+    """How many continuous numbers were fitted. A simplex has one fewer than its elements.
+
+    > climber.run()
+    > climber.df()
+    """
     return _maximum(optimiser).df
 
 
 @procedure("HillClimber.AIC() -> Real")
 def aic(_: Interpreter, optimiser: Optimiser) -> float:
-    """Akaike's information criterion: 2 df - 2 logLik."""
+    """Akaike's information criterion: 2 df - 2 logLik.
+
+    > climber.run()
+    > climber.AIC()
+    """
     if optimiser.with_prior:
         raise RevError('AIC needs the maximum of the likelihood; use HillClimber(..., maximize="likelihood")')
     return 2 * (_maximum(optimiser).df - _maximum(optimiser).log_likelihood)

@@ -54,7 +54,11 @@ def _uniform(vector: list[Cell] | list[list[Cell]]) -> Node:
     f"(file: String, header: Bool = FALSE, {SEPARATOR}, rownames: Bool = FALSE) -> Any"
 )
 def read_values(_: Interpreter, file: str, header: bool, separator: str, row_names: bool) -> Node:
-    """A vector of rows, each a vector of numbers and strings. `header` and `rownames` skip the first row and column."""
+    """A vector of rows, each a vector of numbers and strings. `header` and `rownames` skip the first row and column.
+
+    > write("epoch,start\\nMiocene,23\\nPliocene,5.3\\n", filename="example/epochs.csv")
+    > readDelimitedDataFile("example/epochs.csv", header=TRUE)[2][2]
+    """
     table = read_table(file, separator)
     table = table.with_header() if header else table.without_titles()
     if not table.rows:
@@ -69,7 +73,11 @@ def read_values(_: Interpreter, file: str, header: bool, separator: str, row_nam
 
 @procedure(f"readMatrix(file: String, {SEPARATOR}) -> MatrixReal")
 def read_matrix(_: Interpreter, file: str, separator: str) -> NDArray[np.float64]:
-    """A table of numbers. A header and a first column of names are left out, and NA is NaN."""
+    """A table of numbers. A header and a first column of names are left out, and NA is NaN.
+
+    > write("0 2\\n2 0\\n", filename="example/distances.txt")
+    > readMatrix("example/distances.txt")
+    """
     table = read_table(file, separator).without_titles()
     first = table.rows[0]
     is_words = not first.has_numbers and not all(map(is_missing, first.cells))
@@ -93,5 +101,8 @@ def read_taxon_data(interpreter: Interpreter, file: str, separator: str) -> list
 
     A taxon with several rows, one for each fossil occurrence, spans all their ages. The column count repeats an
     occurrence, and status is extinct or extant.
+
+    > write("taxon,min_age,max_age\\nUrsus,0,0\\nKolponomos,20,23\\n", filename="example/taxa.csv")
+    > taxa <- readTaxonData("example/taxa.csv")
     """
     return read_taxa(file, separator, interpreter.warn)

@@ -32,6 +32,9 @@ def read_trace(
 
     `burnin` is a fraction or a number of samples, counted after thinning. `nruns=2` reads NAME_run_1 and NAME_run_2.
     In a file of combined runs, burn-in and thinning are shared among the runs.
+
+    > analysis.run(generations=1000)
+    > readTrace("output/model.log", burnin=0.1).summarize()
     """
     if thinning < 1 or runs < 1:
         raise RevError("thinning and nruns must be at least 1")
@@ -50,7 +53,10 @@ def read_trace(
 
 @function("Trace[].getTrace(name: String) -> Trace")
 def trace_named(traces: list[Trace], name: str) -> Trace:
-    """The trace of the column with this name."""
+    """The trace of the column with this name.
+
+    > traces.getTrace("mu")
+    """
     if found := next((trace for trace in traces if trace.name == name), None):
         return found
     raise RevError(f"the log has no column '{name}'{did_you_mean(name, (trace.name for trace in traces))}")
@@ -58,37 +64,56 @@ def trace_named(traces: list[Trace], name: str) -> Trace:
 
 @function("Trace.getName() -> String")
 def name(trace: Trace) -> str:
-    """The name of the column."""
+    """The name of the column.
+
+    > traces[2].getName()
+    """
     return trace.name
 
 
 @function("Trace.size|getNumberSamples(post: Bool = FALSE) -> Natural")
 def size(trace: Trace, after_burnin: bool) -> int:
-    """The number of samples; with `post`, of those after the burn-in."""
+    """The number of samples; with `post`, of those after the burn-in.
+
+    > traces[2].size(post=TRUE)
+    """
     return len(trace.kept if after_burnin else trace.samples)
 
 
 @function("Trace.getBurnin() -> Natural")
 def burnin(trace: Trace) -> int:
-    """The number of samples that are left out at the start."""
+    """The number of samples that are left out at the start.
+
+    > traces[2].getBurnin()
+    """
     return trace.burnin
 
 
 @mutator(f"Trace.setBurnin({_BURNIN})")
 def set_burnin(trace: Trace, amount: int | float) -> Trace:
-    """Leave out this fraction, or this number, of the first samples."""
+    """Leave out this fraction, or this number, of the first samples.
+
+    > trace <- traces.getTrace("mu")
+    > trace.setBurnin(0.5)
+    """
     return trace.with_burnin(amount, f"the trace of {trace.name}")
 
 
 @procedure("Trace.getValues() -> Real[]")
 def values(_: Interpreter, trace: Trace) -> Node:
-    """The samples after the burn-in."""
+    """The samples after the burn-in.
+
+    > mean(traces.getTrace("mu").getValues())
+    """
     return Node(trace.kept.tolist(), vector_of(REAL_POS if (trace.kept >= 0).all() else REAL))
 
 
 @procedure("Trace|Trace[]|Trace[][].summarize()")
 def summarize(interpreter: Interpreter, traces: Any) -> None:
-    """Print the mean, median, 95% HPD interval, effective sample size and split R-hat, over all runs."""
+    """Print the mean, median, 95% HPD interval, effective sample size and split R-hat, over all runs.
+
+    > traces.summarize()
+    """
     traces = [traces] if isinstance(traces, Trace) else traces
     interpreter.write(summary_table(traces if traces and isinstance(traces[0], list) else [traces]))
 
@@ -104,6 +129,8 @@ def savage_dickey(
 
     `prior` is its distribution, or samples from a run under the prior. For one correlation of a matrix, give the
     matrix's prior, such as dnLKJ(1, 9). A factor above 1 favours the exact value.
+
+    > savageDickey(traces.getTrace("mu"), dnNormal(0, 10), at=2)
     """
     posterior = _samples(samples)
     if isinstance(prior, Distribution):
