@@ -51,7 +51,7 @@ class LiveTree(_Arrays):
     def with_times(self, times: Any, timed: bool | None = None) -> "LiveTree":
         """The same topology, and the steps that follow from it, with other ages or lengths."""
         frame = self.frame if timed is None else Frame(self.frame.example, timed, self.frame.rooted)
-        tree = LiveTree(frame, self.parents, times)
+        tree = type(self)(frame, self.parents, times)
         vars(tree).update(child_table=self.child_table, postorder=self.postorder)
         return tree
 
