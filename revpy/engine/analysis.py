@@ -18,6 +18,7 @@ from revpy.engine.signals import deferring_signals
 from revpy.engine.team import Team
 from revpy.engine.watching import Watch
 from revpy.errors import Interrupted, RevError, listing
+from revpy.kernels.crew import helping
 from revpy.kernels.operands import check_memory
 from revpy.kernels.types import Rng
 
@@ -79,6 +80,9 @@ class Analysis:
             with deferring_signals() as signals, ExitStack() as files:
                 files.callback(progress.write, "")
                 sinks: list[Any] = []
+                own = [chain for job, (_, chain) in enumerate(self.members) if self.team.owns(job)]
+                for chain in own:
+                    files.enter_context(helping(chain.memory, self.team.cores // len(own) - 1))
                 self.team.lead(lambda: sinks.extend(self._open(files, progress) if request.log else []))
                 rounds = Rounds(self.replicates, self.team, request, sinks)
                 if request.log:

@@ -21,9 +21,30 @@ def load(matrix: Matrix, row: int, column: int) -> Lanes:
     return matrix[row, column : column + WIDTH].copy()
 
 
+@compiled_as("load_four_lanes")
+def load_four(matrix: Matrix, row: int, column: int) -> Lanes:
+    """Half as many lanes. The functions below take either size."""
+    return matrix[row, column : column + 4].copy()
+
+
+@compiled_as("repeat_four_lanes")
+def repeat_four(x: float) -> Lanes:
+    return np.full(4, x)
+
+
+@compiled_as("swap_neighbours")
+def swap_neighbours(lanes: Lanes) -> Lanes:
+    return lanes[np.arange(lanes.size) ^ 1]
+
+
+@compiled_as("swap_pairs")
+def swap_pairs(lanes: Lanes) -> Lanes:
+    return lanes[np.arange(lanes.size) ^ 2]
+
+
 @compiled_as("store_lanes")
 def store(matrix: Matrix, row: int, column: int, lanes: Lanes) -> None:
-    matrix[row, column : column + WIDTH] = lanes
+    matrix[row, column : column + lanes.size] = lanes
 
 
 @compiled_as("repeat_lanes")

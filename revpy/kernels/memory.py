@@ -21,6 +21,7 @@ _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 _ABSOLUTE, _IN_ARENA, _IN_CODE = range(3)
 _Word = tuple[int, int]  # what a word is relative to, and its value (in words, unless absolute)
 _running = threading.local()
+_CACHE_LINE, _ALIGNED_FROM = 8, 64  # cells
 
 
 def bound_form(operand: Any, role: Role) -> Bound:
@@ -46,13 +47,19 @@ class Layout:
         self.size += size
         return self.size - size
 
+    def holds(self, holder: Slot | Scratch) -> bool:
+        return holder in self._offsets
+
     def offset(self, holder: Slot | Scratch) -> int:
         """Where a slot or scratch array starts in the arena; it is placed on first use."""
         if holder in self._offsets:
             return self._offsets[holder]
         if isinstance(holder, Scratch):
-            offset = self.reserve(holder.initial.size)
-            self._initial.append((offset, holder.initial))
+            if holder.initial.size >= _ALIGNED_FROM and not holder.restored:
+                self.reserve(-self.size % _CACHE_LINE)
+            offset = self.reserve(-(-holder.initial.nbytes // 8))
+            if holder.initial.size < _ALIGNED_FROM or holder.initial.any():  # else its pages stay untouched
+                self._initial.append((offset, holder.initial))
         else:
             offset = self.offset(holder.home[0]) + holder.home[1] if holder.home else self.reserve(holder.size)
             if holder.step is None and not holder.parts:
@@ -121,9 +128,11 @@ class Layout:
     def instantiate(self, rng: Rng | None = None) -> "Memory":
         from revpy.kernels import native
 
-        memory = Memory(self, np.zeros(self.size), np.zeros(len(self._words), np.int64), rng)
+        cells = np.zeros(self.size + _CACHE_LINE)
+        arena = cells[-cells.ctypes.data // 8 % _CACHE_LINE :][: self.size]
+        memory = Memory(self, arena, np.zeros(len(self._words), np.int64), rng)
         for offset, array in self._initial:
-            memory.arena[offset : offset + array.size] = array.ravel().view(np.float64)
+            arena[offset:].view(array.dtype)[: array.size] = array.ravel()
         if self._generator and rng:
             memory.view(self._generator)[:] = native.generator_words(rng)
         bases, values = np.array(self._words, np.int64).reshape(-1, 2).T
@@ -144,7 +153,7 @@ class Memory:
     def view(self, holder: Slot | Scratch) -> NDArray[Any]:
         held = holder if isinstance(holder, Slot) else holder.initial
         start = self.layout.offset(holder)
-        return self.arena[start : start + held.size].view(held.dtype).reshape(held.shape)
+        return self.arena[start:].view(held.dtype)[: held.size].reshape(held.shape)
 
     def address(self, record: Any) -> Any:
         return self.code.ctypes.data + 8 * record

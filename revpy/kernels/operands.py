@@ -73,7 +73,9 @@ class Scratch:
 
     def __init__(self, shape: int | Shape, fill: Any = 0, dtype: str = "float64", restored: bool = False) -> None:
         check_memory(np.prod(shape, dtype=float))
-        self.initial: NDArray[Any] = np.full(shape, fill, dtype)
+        self.initial: NDArray[Any] = np.zeros(shape, dtype)  # whose pages cost nothing until they are written
+        if np.any(fill):
+            self.initial[...] = fill
         self.restored = restored
 
 

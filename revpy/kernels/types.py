@@ -38,6 +38,8 @@ Matrix = Annotated[NDArray[np.float64], ArrayKind("float64", 2)]
 Cube = Annotated[NDArray[np.float64], ArrayKind("float64", 3)]
 Ints = Annotated[NDArray[np.int64], ArrayKind("int64", 1)]
 IntMatrix = Annotated[NDArray[np.int64], ArrayKind("int64", 2)]
+Shorts = Annotated[NDArray[np.uint16], ArrayKind("uint16", 1)]
+ShortMatrix = Annotated[NDArray[np.uint16], ArrayKind("uint16", 2)]
 Rng = np.random.Generator
 
 # Call these with `apply(function, x)`, and a Draw with `sample(draw, rng)`.
