@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -148,3 +149,30 @@ def test_event_map_methods():
     assert session["events"] == [[0, 0, 0], [1, 0, 1], [1, 1, 1]]
     assert session["sums"] == pytest.approx([0.2, 0.5])
     assert session["rates"] == [0.1, 0.0]
+
+
+def test_chromosome_events():
+    """The expected rates are those of RevBayes 1.4."""
+    session = run("map <- fnChromosomesCladoEventsBD([1, 10, 100, 1000, 10000], [3], 7)")
+    events, rates, states = session["map"]
+    found = dict(zip(map(tuple, events.tolist()), rates))
+    assert (states, len(found)) == (16, 2 * 39)
+    assert [found[3, 3, count] for count in range(2, 7)] == [50, 1, 2505, 2500, 500]
+    assert [found[event] for event in [(1, 2, 1), (2, 2, 3), (4, 6, 4), (9, 9, 10)]] == [505, 5005, 5000, 1515]
+
+
+def test_a_tree_that_moves_keeps_its_tip_states():
+    model = dataclasses.replace(MODELS["BiSSE"], origin=6.0)
+    model.session(
+        "X.unclamp()\ndensity := X.lnProbability()\ntimes := X.expectedTimeInStates()\nlength := X.treeLength()\n"
+        'monitors = [mnFile(density, times, length, filename="trace.log"), mnFile(X, filename="trees.log")]\n'
+        "mcmc(model(X), monitors, [mvNarrow(X), mvNodeTimeSlideUniform(X)]).run(30)",
+        check=True,
+    )
+    trace = read_trace("trace.log")
+    assert trace["times[1]"] + trace["times[2]"] == pytest.approx(trace["length"] + 2, abs=1e-4)
+    assert trace["density"] == pytest.approx(trace["Prior"])
+    last = dataclasses.replace(model, newick=Path("trees.log").read_text().split()[-1])
+    last.session()
+    assert last.tree.total_length != model.tree.total_length
+    assert trace["density"][-1] == pytest.approx(last.log_density(), abs=1e-4)

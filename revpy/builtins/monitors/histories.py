@@ -90,7 +90,7 @@ def ancestral_states(lowering: Lowering, added: list[Node], digits: int, tree: T
     own = matching_nodes(tree, drawn.tree) if tree.tips_by_key.keys() == drawn.tree.tips_by_key.keys() else []
     if sorted(own) != list(range(nodes)):
         raise RevError("the monitor's 'tree' is not the tree on which the states are drawn")
-    rows = {}
+    rows: dict[str, int] = {}
     for node in range(nodes):
         rows |= {f"start_{node + 1}": own[node]} if with_starts else {}
         rows |= {f"end_{node + 1}": nodes + own[node]} if with_tips or node >= tree.tip_count else {}

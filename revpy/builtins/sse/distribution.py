@@ -11,7 +11,7 @@ from revpy.builtins.monitors.columns import sampler
 from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.builtins.sse.events import EVENT_MAP
-from revpy.builtins.sse.values import TreeWithStates, Unsimulated
+from revpy.builtins.sse.values import TreeWithStates, Unsimulated, with_states
 from revpy.builtins.tree_priors.family import Arguments, Observed, TimeTreePrior, ages_of, tree_prior
 from revpy.errors import RevError, listing
 from revpy.graph.types import ANY
@@ -47,6 +47,12 @@ def _copy_row(out: Vector, table: Matrix, row: int) -> None:
 
 def _random_seed(rng: Rng) -> float:
     return rng.random() * 2.0**53
+
+
+def _still(tree: Any) -> TreeWithStates:
+    if not isinstance(tree, Tree):
+        raise RevError("this monitor needs a dnCDBDP tree that does not change during the run; clamp it")
+    return with_states(tree)
 
 
 def state_count(given: Arguments) -> int:
@@ -96,11 +102,10 @@ class StateDependent(TimeTreePrior):
         return process_of(speciation, by_state, q, shift_rates, self.start(given))
 
     def operands(self, tree: Any, given: Arguments) -> tuple[Process, Lineages]:
-        if not isinstance(tree, Tree):
-            raise RevError(f"the histories of {self.name} need a tree that does not change; clamp it")
-        tree = tree if isinstance(tree, TreeWithStates) else TreeWithStates.of(tree)
-        codes, allowed = tree.tip_codes(state_count(given))
-        return self.process(given), lineages_of(tree, codes, allowed, self.start(given), "originAge" in given)
+        codes, allowed = with_states(tree).tip_codes(state_count(given))
+        from_origin = "originAge" in given
+        start = self.start(given) if from_origin or is_symbolic(tree) else ages_of(tree)[-1]
+        return self.process(given), lineages_of(tree, codes, allowed, start, from_origin)
 
     def with_checked_tips(self, tree: Tree, given: Arguments) -> Tree:
         """States that came with the tree are dropped: they are data only through clampCharData()."""
@@ -121,11 +126,8 @@ class StateDependent(TimeTreePrior):
     def log_density(self, state: Any, *parameters: Any) -> Any:
         return super().log_density(_resolved(state), *parameters)
 
-    def value_of(self, state: Any, *parameters: Any) -> Tree:
+    def value_of(self, state: Any, *parameters: Any) -> Any:
         return super().value_of(_resolved(state), *parameters)
-
-    def state_behind(self, value: Any, *parameters: Any) -> Any:
-        return value
 
     def draw(self, rng: Rng, *parameters: Any) -> Any:
         given, seed = self.arguments(parameters), rng.integers(2**63)
@@ -146,7 +148,7 @@ class StateDependent(TimeTreePrior):
         return histories.draw_history(rng, *self.operands(tree, given), np.zeros((0, 3)))
 
     def node_states(self, tree: Any, *parameters: Any) -> NodeStates:
-        given = self.arguments(parameters)
+        tree, given = _still(tree), self.arguments(parameters)
         table, states, data = self.history(tree, given), state_count(given), tree.tip_states
         named = data.alphabet.states if data else ()
         labels = named if len(named) >= states else tuple(map(str, range(states)))
@@ -157,7 +159,7 @@ class StateDependent(TimeTreePrior):
         """A history has any number of shifts, so a chain keeps the rates and a seed, from which it is drawn later."""
         if character != 1:
             raise RevError(f"{self.name} has one character, so 'index' must be 1")
-        operands = scalar_step(_random_seed, CHAIN_RNG), *self.operands(tree, self.arguments(parameters))
+        operands = scalar_step(_random_seed, CHAIN_RNG), *self.operands(_still(tree), self.arguments(parameters))
         slots, read = sampler(operands, ANY)
 
         def stays(cells: Vector) -> histories.Stays | None:

@@ -1,6 +1,7 @@
 """Maps of cladogenetic events to their rates."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from revpy.builtins.registry import function
 from revpy.errors import RevError
 from revpy.graph.types import declare_class, declare_type
 from revpy.kernels.steps import array_step
-from revpy.kernels.types import IntMatrix, Ints, Vector
-from revpy.phylo.sse.process import Speciation
+from revpy.kernels.types import Matrix, Vector
+from revpy.language.variables import check_size
+from revpy.phylo.sse.process import Speciation, add_up
 
 EVENT_MAP = "CladogeneticSpeciationRateMatrix"
 
@@ -20,7 +22,7 @@ EVENT_MAP = "CladogeneticSpeciationRateMatrix"
 class EventMap(Speciation):
     def __str__(self) -> str:
         rows = (f"( {i} -> {j}, {k} ) = {rate:g}" for (i, j, k), rate in zip(self.events.tolist(), self.rates))
-        return "\n".join(rows)
+        return "[ " + ", ".join(rows) + " ]"
 
 
 declare_class(EventMap, declare_type(EVENT_MAP))
@@ -48,11 +50,55 @@ def event_map(events: list[list[int]], rates: Any, states: int) -> EventMap:
     return EventMap(np.array(events, np.int64), rates, states)
 
 
-def _add_up(out: Vector, rates: Vector, sources: Ints, targets: Ints) -> None:
-    for i in range(out.size):
-        out[i] = 0.0
-    for i in range(sources.size):
-        out[targets[i]] += rates[sources[i]]
+def _chromosome_events(most: int) -> Iterator[tuple[int, int, int, float]]:
+    """A parent's count, that of the daughter which may differ, the kind of change, and its share of that rate."""
+    for count in range(1, most + 1):
+        changes = [(count, 0, 1.0), (count + 1, 1, 1.0), (count - 1, 2, 1.0), (2 * count, 3, 1.0)]
+        if count > 1 and 1.5 * count <= most:
+            changes += [(count + count // 2, 4, 0.5), (count + (count + 1) // 2, 4, 0.5)]
+        yield from ((count, *change) for change in changes if 1 <= change[0] <= most)
+
+
+def _mix_rates(out: Vector, shares: Matrix, rates: Vector, multipliers: Vector) -> None:
+    events = shares.shape[0]
+    for event in range(out.size):
+        rate = 0.0
+        for kind in range(rates.size):
+            rate += shares[event % events, kind] * rates[kind]
+        out[event] = rate if event < events else rate * multipliers[event // events - 1]
+
+
+@function(
+    "fnChromosomesCladoEventsBD(speciation_rates: RealPos[], rate_multipliers: RealPos[] = NULL"
+    f", max_chromosomes: Natural) -> {EVENT_MAP}",
+    traceable=True,
+)
+def chromosome_map(rates: Any, multipliers: Any, most: int) -> EventMap:
+    """Speciation events for chromosome counts from 0 to max_chromosomes, in which one daughter's count may change.
+
+    The five rates are those of no change, fission (+1), fusion (-1), polyploidy (x 2) and demi-polyploidy (x 1.5,
+    rounded either way). Each multiplier adds a hidden copy of the states, with all rates scaled by it.
+    """
+    if length(rates) != 5 or fixed(most, "max_chromosomes") < 1:
+        raise RevError("fnChromosomesCladoEventsBD() needs five speciation rates, and max_chromosomes of 1 or more")
+    check_size(most)
+    shares: dict[tuple[int, int, int], Vector] = defaultdict(lambda: np.zeros(5))
+    for count, changed, kind, share in _chromosome_events(most):
+        for event in (count, count, changed), (count, changed, count):
+            shares[event][kind] += share / 2
+    multipliers = [] if multipliers is None else multipliers
+    copies = 1 + length(multipliers)
+    events = np.concatenate([np.array(list(shares)) + copy * (most + 1) for copy in range(copies)])
+    mixed = array_step((len(events),), _mix_rates, np.array(list(shares.values())), rates, multipliers)
+    return EventMap(events, mixed, copies * (most + 1))
+
+
+@function(
+    f"fnChromosomesCladoEventsBD(speciation_rates: RealPos[], max_chromosomes: Natural) -> {EVENT_MAP}", traceable=True
+)
+def plain_chromosome_map(rates: Any, most: int) -> EventMap:
+    """The same without hidden states."""
+    return chromosome_map(rates, None, most)
 
 
 @function(f"{EVENT_MAP}.getEvents() -> Natural[][]", traceable=True)
@@ -76,5 +122,4 @@ def event_rate(speciation: EventMap, *states: int) -> Any:
 @function(f"{EVENT_MAP}.getSpeciationRateSumPerState() -> RealPos[]", traceable=True)
 def total_rates(speciation: EventMap) -> Any:
     """The rate of all speciation in each state."""
-    events: IntMatrix = speciation.events
-    return array_step((speciation.states,), _add_up, speciation.rates, np.arange(len(events)), events[:, 0])
+    return array_step((speciation.states,), add_up, speciation.rates, speciation.events[:, 0])

@@ -8,7 +8,7 @@ from revpy.builtins.core import stochastic
 from revpy.builtins.monitors.histories import branch_text
 from revpy.builtins.registry import declare, procedure
 from revpy.builtins.sse.distribution import StateDependent, state_count, table_row
-from revpy.builtins.sse.values import TreeWithStates
+from revpy.builtins.sse.values import TreeWithStates, with_states
 from revpy.builtins.tree_priors.family import Arguments, Observed
 from revpy.errors import RevError
 from revpy.formats.newick import simmap
@@ -100,20 +100,21 @@ def redraw(interpreter: Interpreter, variable: Stochastic) -> None:
     return _replace(variable, TreeWithStates.simulated(tree, stays, family.process(family.arguments(parameters))))
 
 
-def _remembered(tree: TreeWithStates, distribution: Distribution, kind: str, find: Callable[..., Any]) -> Any:
+def _remembered(tree: Any, distribution: Distribution, kind: str, find: Callable[..., Any]) -> Any:
     """So that the methods of one kind share a pass over the tree, and describe the same history."""
-    if kind not in tree.tables or tree.tables[kind][0] is not distribution:
-        tree.tables[kind] = distribution, find(*_process_of(distribution))
-    return tree.tables[kind][1]
+    tables = with_states(tree).tables
+    if kind not in tables or tables[kind][0] is not tree or tables[kind][1] is not distribution:
+        tables[kind] = tree, distribution, find(*_process_of(distribution))
+    return tables[kind][2]
 
 
 def _drawn(interpreter: Interpreter, tree: TreeWithStates, distribution: Distribution) -> Any:
     def draw(family: StateDependent, given: Arguments) -> Any:
-        if is_symbolic(distribution):
+        if is_symbolic((tree, distribution)):
             return family.history(tree, given, CHAIN_RNG)
         return histories.table_of(_stays(interpreter, tree, distribution), family.process(given))
 
-    if tree.truth and not is_symbolic(distribution):
+    if not is_symbolic((tree, distribution)) and tree.truth:
         return tree.truth.table
     return _remembered(tree, distribution, "drawn", draw)
 
@@ -130,7 +131,7 @@ def _declare_row(names: str, element: str, table: _Table, row: int, doc: str) ->
     assert type_
 
     def method(interpreter: Interpreter, variable: Stochastic) -> Node:
-        def values(tree: TreeWithStates, distribution: Distribution) -> Any:
+        def values(tree: Any, distribution: Distribution) -> Any:
             states = state_count(_process_of(distribution, f"{name}()")[1])
             size = states if row == descent.TIME_IN_STATES else tree.node_count
             found = table_row(table(interpreter, tree, distribution), row, size)

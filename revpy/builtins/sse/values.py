@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from revpy.errors import RevError
+from revpy.kernels.operands import as_operand
 from revpy.kernels.types import Ints, Matrix
 from revpy.phylo.alphabets import natural_numbers
 from revpy.phylo.characters import DiscreteData
+from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.matching import rows_for_tips
 from revpy.phylo.sse.histories import Stays, table_of
 from revpy.phylo.sse.process import Process
@@ -28,8 +30,8 @@ class Truth(NamedTuple):
 class TreeWithStates(Tree):
     tip_states: DiscreteData | None = None
     truth: Truth | None = None
-    # The last table that each kind of method worked out, with the distribution that it belongs to.
-    tables: dict[str, tuple[Any, Any]] = field(default_factory=dict, init=False)
+    # The last table that each kind of method worked out, after the tree and distribution that it belongs to.
+    tables: dict[str, tuple[Any, Any, Any]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, tree: Tree, tip_states: DiscreteData | None = None, truth: Truth | None = None) -> "TreeWithStates":
@@ -63,6 +65,20 @@ class TreeWithStates(Tree):
         return codes.astype(np.int64), allowed
 
 
+class _LiveTreeWithStates(LiveTree):
+    def as_value(self) -> Tree:
+        return TreeWithStates.of(super().as_value(), with_states(self).tip_states)
+
+
+as_operand.register(TreeWithStates, _LiveTreeWithStates.of)
+
+
+def with_states(tree: Tree | LiveTree) -> TreeWithStates:
+    """What has a tree's tip states. Moves keep the numbers of the tips, so a live tree's first value serves."""
+    tree = tree.frame.example if isinstance(tree, LiveTree) else tree
+    return tree if isinstance(tree, TreeWithStates) else TreeWithStates.of(tree)
+
+
 class Unsimulated:
     """A draw that is made when it is first read. Most are clamped before that, and a vague prior often allows none."""
 
@@ -72,3 +88,7 @@ class Unsimulated:
     @cached_property
     def state(self) -> Any:
         return self.simulate()
+
+    def __iter__(self) -> NoReturn:
+        """A chain asks for the parts of a state to load it."""
+        raise RevError("a new draw from dnCDBDP has other tips, so it cannot replace the tree of a chain")

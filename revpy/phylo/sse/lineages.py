@@ -6,8 +6,7 @@ import numpy as np
 
 from revpy.kernels.lanes import padded
 from revpy.kernels.steps import array_step
-from revpy.kernels.types import IntMatrix, Ints, Matrix, Vector
-from revpy.phylo.tree import Tree
+from revpy.kernels.types import IntMatrix, Ints, Matrix, Vector, compiled_as
 
 # Kinds of node. An ANCESTOR is a fossil on a branch of length 0, and a SAMPLED node is the parent of one.
 LIVING, EXTINCT, ANCESTOR, SPLIT, SAMPLED = range(5)
@@ -26,20 +25,14 @@ class Lineages(NamedTuple):
     from_origin: bool
 
 
-def lineages_of(tree: Tree, codes: Ints, allowed: Matrix, start_age: Any, from_origin: bool) -> Lineages:
-    """Unless the process starts at an origin, `start_age` stands in for the age of the root."""
-    nodes, parents = tree.node_count, tree.parents
-    ages: Any = tree.ages if from_origin else array_step((nodes,), _move_root, tree.ages, start_age)
+def lineages_of(tree: Any, codes: Ints, allowed: Matrix, start_age: Any, from_origin: bool) -> Lineages:
+    """Of a Tree or a LiveTree. Unless the process starts at an origin, its root has `start_age`."""
+    nodes, parents, ages = tree.node_count, tree.parents, tree.ages
     children = array_step((nodes, 2), _find_children, parents, tree.postorder)
     kinds = array_step((nodes,), _find_kinds, parents, ages, codes.size)
     order = array_step(codes.shape, _sort_tips, parents, ages, codes)
     wide = np.pad(allowed, [(0, 0), (0, padded(allowed.shape[1]) - allowed.shape[1])])
     return Lineages(parents, tree.postorder, ages, children, kinds, codes, wide, order, start_age, from_origin)
-
-
-def _move_root(out: Vector, ages: Vector, root_age: float) -> None:
-    for node in range(out.size):
-        out[node] = ages[node] if node < out.size - 1 else root_age
 
 
 def top_age(tree: Lineages, node: int) -> float:
@@ -58,13 +51,30 @@ def leaving_age(parents: Ints, ages: Vector, tip: int) -> float:
     return age
 
 
+def _shell_sort(out: Ints, groups: Vector, ages: Vector) -> None:
+    """NumPy's sorts take many seconds to compile."""
+    for i in range(out.size):
+        out[i] = i
+    gap = out.size
+    while gap > 1:
+        gap = max(1, 5 * gap // 11)
+        for i in range(gap, out.size):
+            tip, j = out[i], i
+            while j >= gap and (groups[out[j - gap]], ages[out[j - gap]]) > (groups[tip], ages[tip]):
+                out[j], j = out[j - gap], j - gap
+            out[j] = tip
+
+
+@compiled_as(_shell_sort)
+def _sort(out: Ints, groups: Vector, ages: Vector) -> None:
+    out[:] = np.lexsort((ages, groups))
+
+
 def _sort_tips(out: Ints, parents: Ints, ages: Vector, codes: Ints) -> None:
     leaving, groups = np.empty(out.size), np.empty(out.size)
     for tip in range(out.size):
         leaving[tip], groups[tip] = leaving_age(parents, ages, tip), group_of(ages, codes, tip)
-    by_age = np.argsort(leaving)
-    for place, rank in enumerate(np.argsort(groups[by_age], kind="mergesort")):
-        out[place] = by_age[rank]
+    _sort(out, groups, leaving)
 
 
 def _find_children(out: IntMatrix, parents: Ints, postorder: Ints) -> None:

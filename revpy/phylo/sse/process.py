@@ -53,10 +53,13 @@ def process_of(
     rates = array_step((7, width), _rates_by_state, states, events, event_rates, *by_state)
     shifts = array_step((COLUMNS + states, width), _split_generator, q)
     links = array_step((width // WIDTH, 1 + states), _find_links, shifts)
-    changing = np.flatnonzero((events != events[:, :1]).any(axis=1))
-    changes = array_step(changing.shape, _select, event_rates, changing) if changing.size else np.zeros(0)
+    # An event and its mirror image count as one.
+    merged, groups = np.unique(np.column_stack([events[:, 0], np.sort(events[:, 1:])]), axis=0, return_inverse=True)
+    changing = (merged != merged[:, :1]).any(axis=1)
+    places = np.where(changing, changing.cumsum() - 1, -1)[groups.ravel()]
+    changes = array_step((int(changing.sum()),), add_up, event_rates, places) if changing.any() else np.zeros(0)
     pace = array_step((4,), _find_pace, states, rates, shifts, shift_rates[0], age)
-    return Process(states, rates, shifts, links, *shift_rates, events[changing], changes, pace)
+    return Process(states, rates, shifts, links, *shift_rates, merged[changing], changes, pace)
 
 
 def _rates_by_state(
@@ -104,9 +107,13 @@ def _find_links(out: IntMatrix, shifts: Matrix) -> None:
         out[block, 0] = count
 
 
-def _select(out: Vector, values: Vector, indices: Ints) -> None:
+def add_up(out: Vector, values: Vector, places: Ints) -> None:
+    """Sum the values by their places in `out`, leaving out those with a place below 0."""
     for i in range(out.size):
-        out[i] = values[indices[i]]
+        out[i] = 0.0
+    for i in range(values.size):
+        if places[i] >= 0:
+            out[places[i]] += values[i]
 
 
 def _find_pace(out: Vector, states: int, rates: Matrix, shifts: Matrix, shift_rate: float, age: float) -> None:

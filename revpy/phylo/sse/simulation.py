@@ -84,6 +84,7 @@ class _Simulator:
         by_state = [_outcomes(p, state) for state in range(p.states)]
         self.outcomes = [(list(rates), list(itertools.accumulate(rates.values()))) for rates in by_state]
         self.totals = [sum(rates.values(), 0.0) for rates in by_state]
+        self.first_events: dict[tuple[int, tuple[int, ...]], float]
         if wanted.from_origin:
             self.first_events = {(i, (i,)): p.rates[ROOT, i] for i in range(p.states)}
         else:
