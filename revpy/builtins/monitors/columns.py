@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revpy.engine.lowering import Lowering, realise
+from revpy.formats.numbers import Template
 from revpy.graph.nodes import Collection, Node, Stochastic
 from revpy.graph.types import BOOL, INTEGER, REAL, Type, fits, scalar_type
 from revpy.kernels.operands import Slot, leaves, shape_of, size_of
@@ -100,7 +101,7 @@ class RowFormat:
         self.names = [first, *(name for group in columns for name in group.names)]
         self.operands = [operand for group in columns for operand in group.operands]
         styles = ["%d", *(group.style for group in columns for _ in group.names[: 1 if group.text else None])]
-        self._line = separator.replace("%", "%%").join(styles) + "\n"
+        self._template = Template(["", *[separator] * (len(styles) - 1), "\n"], styles)
         # Numbers go straight into the line; each other column replaces its cells with its text.
         self._texts: list[tuple[slice, Callable[[Vector], str | list[str]]]] = []
         self._separator = separator
@@ -111,10 +112,13 @@ class RowFormat:
                 self._texts.insert(0, (slice(start, end), group.text))
             start = end
 
+    def text(self, rows: Matrix) -> str:
+        return "".join(self.lines(rows)) if self._texts else self._template.fill(rows)
+
     def lines(self, rows: Matrix) -> list[str]:
         fields = rows.tolist()
         for cells, text in self._texts:
             for row, values in zip(rows, fields):
                 written = text(row[cells])
                 values[cells] = [written if isinstance(written, str) else self._separator.join(written)]
-        return [self._line % tuple(values) for values in fields]
+        return [self._template.line % tuple(values) for values in fields]

@@ -85,7 +85,7 @@ class TraceFile(Recording):
 
             def write(rows: Matrix) -> None:
                 with naming_failures(path):
-                    file.write("".join(self.format.lines(rows)))
+                    file.write(self.format.text(rows))
                     file.flush()
 
             yield write
