@@ -29,19 +29,37 @@ def _read(interpreter: Interpreter, file: str, as_vector: bool, wanted: type[Cha
 
 @procedure(f"readCharacterData{_READER}")
 def read_any(interpreter: Interpreter, file: str, as_vector: bool) -> Matrices:
-    """The matrix in a NEXUS, FASTA or PHYLIP file. Several matrices, in a file or a folder, give a vector."""
+    """The matrix in a NEXUS, FASTA or PHYLIP file. Several matrices, in a file or a folder, give a vector.
+
+    With `alwaysReturnAsVector`, so does one matrix.
+
+    > writeNexus("example/gene.nex", dna)
+    > gene <- readCharacterData("example/gene.nex")
+    """
     return _read(interpreter, file, as_vector, CharacterData)
 
 
 @procedure(f"readDiscreteCharacterData{_READER}")
 def read_discrete(interpreter: Interpreter, file: str, as_vector: bool) -> Matrices:
-    """The states in a NEXUS, FASTA or PHYLIP file. Several matrices, in a file or a folder, give a vector."""
+    """The states in a NEXUS, FASTA or PHYLIP file. Several matrices, in a file or a folder, give a vector.
+
+    With `alwaysReturnAsVector`, so does one matrix.
+
+    > write(">A\\nACGT\\n>B\\nACGA\\n", filename="example/gene.fasta")
+    > gene <- readDiscreteCharacterData("example/gene.fasta")
+    """
     return _read(interpreter, file, as_vector, DiscreteData)
 
 
 @procedure(f"readContinuousCharacterData{_READER}")
 def read_continuous(interpreter: Interpreter, file: str, as_vector: bool) -> Matrices:
-    """The measurements in a NEXUS file. Several matrices, in a file or a folder, give a vector."""
+    """The measurements in a NEXUS file. Several matrices, in a file or a folder, give a vector.
+
+    With `alwaysReturnAsVector`, so does one matrix.
+
+    > writeNexus("example/traits.nex", traits)
+    > sizes <- readContinuousCharacterData("example/traits.nex")
+    """
     return _read(interpreter, file, as_vector, ContinuousData)
 
 

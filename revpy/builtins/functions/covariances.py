@@ -88,7 +88,7 @@ def _scale_triangle(out: Matrix, sd: Vector, correlations: Vector) -> None:
 def covariance_of_triangle(sd: Any, correlations: Any) -> Any:
     """The covariance matrix with these standard deviations and correlations, the latter row by row.
 
-    > fnVarCovar([1, 2], [1, 0.5, 0.5, 1])
+    > fnVarCovar([1, 2], [0.5])
     """
     n = length(sd)
     if length(correlations) != n * (n - 1) // 2:

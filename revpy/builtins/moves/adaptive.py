@@ -97,13 +97,18 @@ def mirror(context: MoveContext, *arguments: Any) -> Proposal:
 
     Both are learnt in up to maxUpdates calls after the first waitBeforeLearning. For the first waitBeforeUsing
     calls, the mean is taken to be mu0 and the standard deviation 1. With adaptOnly, sigma is not tuned.
+
+    > moves.append(mvMirror(mu))
     """
     return _mirror_proposal(context, *arguments, logs=False)
 
 
 @move(f"mvMirrorMultiplier{_MIRROR}", target_rate=0.44, flag="adaptOnly")
 def mirror_multiplier(context: MoveContext, *arguments: Any) -> Proposal:
-    """As mvMirror, on the logarithm of the variable; mu0 is a logarithm too. The sign never changes."""
+    """As mvMirror, on the logarithm of the variable; mu0 is a logarithm too. The sign never changes.
+
+    > moves.append(mvMirrorMultiplier(rate))
+    """
     return _mirror_proposal(context, *arguments, logs=True)
 
 

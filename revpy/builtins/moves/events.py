@@ -119,11 +119,17 @@ _ON_VALUE = "(x: MultiValueEvent<stochastic>, name: String, lambda: RealPos = 1.
 
 @move(f"mvMultiValueEventSlide{_ON_VALUE}", target_rate=0.44)
 def slide_value(context: MoveContext, x: Node, name: str, width: float) -> Proposal:
-    """Add a uniform step, from a window of width lambda, to one value in the named column."""
+    """Add a uniform step, from a window of width lambda, to one value in the named column.
+
+    > moves.append(mvMultiValueEventSlide(shifts, "time"))
+    """
     return _on_value(context, x, name, Tuning("lambda", width), scales=False)
 
 
 @move(f"mvMultiValueEventScale{_ON_VALUE}", target_rate=0.44)
 def scale_value(context: MoveContext, x: Node, name: str, width: float) -> Proposal:
-    """Multiply one value in the named column as mvScale does."""
+    """Multiply one value in the named column as mvScale does.
+
+    > moves.append(mvMultiValueEventScale(shifts, "rate"))
+    """
     return _on_value(context, x, name, Tuning("lambda", width, **MULTIPLIER), scales=True)
