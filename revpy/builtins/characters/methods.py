@@ -282,7 +282,7 @@ def remove_taxa(data: CharacterData, given: Taxa) -> CharacterData:
     return data.without_taxa(_names(given))
 
 
-@mutator(f"{EITHER}.addMissingTaxa(taxon/taxa: {_TAXA})")
+@mutator(f"{EITHER}.addMissingTaxa|addMissingTaxon(taxon/taxa: {_TAXA})")
 def add_missing_taxa(data: CharacterData, given: Taxa) -> CharacterData:
     """Add each of these taxa that the data lack, with all its characters missing.
 

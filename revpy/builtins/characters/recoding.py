@@ -166,7 +166,7 @@ def apply_missing_mask(data: DiscreteData, reference: DiscreteData) -> DiscreteD
     return replace(data, cells=cells)
 
 
-@mutator(f"{DISCRETE}.replaceRandomSitesByMissingData(fraction: Probability)", takes_context=True)
+@mutator(f"{DISCRETE}.replaceRandomSitesByMissingData|removeRandomSites(fraction: Probability)", takes_context=True)
 def blank_at_random(interpreter: Interpreter, data: DiscreteData, fraction: float) -> DiscreteData:
     """Make each cell missing with this probability.
 

@@ -14,7 +14,7 @@ from revpy.language.display import printed
 from revpy.language.interpreter import Interpreter
 
 
-@procedure('write|print(...: Any, filename: String = "", append: Bool = FALSE, separator: String = "\\t")')
+@procedure('write|print(...: Any, filename: String = "", append: Bool = FALSE, separator/delimiter: String = "\\t")')
 def write(interpreter: Interpreter, values: list[Any], filename: str, append: bool, separator: str) -> None:
     """Write values to the screen, with a newline, or to a file, without one.
 

@@ -170,7 +170,7 @@ def _depth(operand: Any) -> int:
     return len(operand.shape) if isinstance(operand, Slot) else 0
 
 
-@function("append(v: Any[], x: Any) -> Any[]", traceable=True, result_type=_appended_type)
+@function("append(v/vector: Any[], x: Any) -> Any[]", traceable=True, result_type=_appended_type)
 def appended(start: Any, x: Any) -> Any:
     """A longer vector: v, then x or the elements of x.
 

@@ -69,7 +69,7 @@ class Bernoulli(KernelFamily):
         return 0.0 if x < 0 else 1 - p if x < 1 else 1.0
 
 
-@distribution("dnBinomial|dnBinom(p: Probability, size: Natural) ~ Natural")
+@distribution("dnBinomial|dnBinom(p: Probability, size/n: Natural) ~ Natural")
 class Binomial(KernelFamily):
     """The number of successes in `size` trials that each succeed with probability p.
 
@@ -134,7 +134,7 @@ class Geometric(_Count):
         return 0.0 if x < 0 else 1.0 if x == math.inf else beta_cdf(1.0, floor(x) + 1, p)
 
 
-@distribution("dnNbinomial|dnNbinom(size: RealPos, p: Probability) ~ Natural")
+@distribution("dnNbinomial|dnNbinom(size/r: RealPos, p: Probability) ~ Natural")
 class NegativeBinomial(_Count):
     """The number of successes before `size` failures, in trials that succeed with probability p.
 

@@ -168,7 +168,8 @@ class _Forms:
     def declare_form(self, prefix: str, first: str, last: str, returns: str, function: Any, **options: Any) -> Any:
         stems = [name[2:] for name in self.names]
         spellings = [prefix + spelled for stem in stems for spelled in (stem.lower(), stem[0].lower() + stem[1:], stem)]
-        parameters = ", ".join(filter(None, [first, self.parameters, last]))
+        own = self.parameters.replace("/n: ", ": ") if prefix == "r" else self.parameters  # n counts the draws
+        parameters = ", ".join(filter(None, [first, own, last]))
         declaration = f"{'|'.join(dict.fromkeys(spellings))}({parameters}) -> {returns}"
         options["doc"] += self.example(prefix, spellings[2])
         return declare_guarded(declaration, function, self.conditions, **options)

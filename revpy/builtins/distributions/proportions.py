@@ -60,7 +60,7 @@ class Dirichlet(KernelFamily):
             out[i] /= total
 
 
-@distribution("dnMultinomial(p: Simplex, size: Natural) ~ Natural[]")
+@distribution("dnMultinomial(p: Simplex, size/n: Natural) ~ Natural[]")
 class Multinomial(KernelFamily):
     """How many of `size` independent trials fall in each category, given the categories' probabilities.
 

@@ -61,7 +61,7 @@ def kernel_move(
     if there is one, is tuned; `tuning` holds options of Tuning.
     """
     parameters = declaration.partition("(")[2].split(", ")
-    step_name = parameters[1].partition(":")[0] if len(parameters) > 1 else None
+    step_name = parameters[1].partition(":")[0].partition("/")[0] if len(parameters) > 1 else None
 
     def register(kernel: F) -> F:
         def build(context: MoveContext, x: Node, *arguments: Any) -> Proposal:

@@ -21,7 +21,7 @@ def _random_free(x: Elements, rng: Rng) -> int:
 
 
 @kernel_move("mvVectorSingleElementSlide(x: Real[]<node>, lambda: RealPos = 1.0)")
-@kernel_move("mvMatrixElementSlide(x: MatrixReal|Real[][]<node>, delta: RealPos = 1.0)")
+@kernel_move("mvMatrixElementSlide(x: MatrixReal|Real[][]<node>, delta/lambda: RealPos = 1.0)")
 def slide_one(x: Elements, rng: Rng, width: float) -> float:
     """Add a uniform step, from a window of the given width, to one element.
 
@@ -71,7 +71,8 @@ def swap(context: MoveContext, x: Node, neighbours: bool) -> Proposal:
 
 
 @kernel_move(
-    "mvSymmetricMatrixElementSlide(x: MatrixReal<stochastic>, delta: RealPos = 1.0)", of_kind("positive definite")
+    "mvSymmetricMatrixElementSlide(x: MatrixReal<stochastic>, delta/lambda: RealPos = 1.0)",
+    of_kind("positive definite"),
 )
 def slide_symmetric(x: Matrix, rng: Rng, delta: float) -> float:
     """Add a uniform step from a window of width delta to one element, and to its mirror image.

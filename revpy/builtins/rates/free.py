@@ -69,7 +69,7 @@ def _unscaled(rates: Any, label: str) -> Any:
     return array_step((n, n), _from_rows, rates)
 
 
-@guarded("fnJC(num_states: Natural) -> RateMatrix", each("at least 2", lambda n: n >= 2, "num_states"))
+@guarded("fnJC(num_states/numStates: Natural) -> RateMatrix", each("at least 2", lambda n: n >= 2, "num_states"))
 def jukes_cantor(n: int) -> Any:
     """Equal rates between all states: 1/(num_states - 1), which is one expected change per unit of time."""
     check_size(fixed(n, "the number of states") ** 2)
@@ -81,7 +81,8 @@ def _free(rates: Any, rescaled: bool) -> Any:
 
 
 @guarded(
-    f'fnFreeK(transition_rates: {_RATES}, rescaled: Bool = TRUE, matrixExponentialMethod: String = "eigen"'
+    f"fnFreeK(transition_rates/transitionRates: {_RATES}, rescaled: Bool = TRUE, "
+    'matrixExponentialMethod: String = "eigen"'
     " {scalingAndSquaring|scalingAndSquaringPade|scalingAndSquaringTaylor|uniformization|eigen}) -> RateMatrix",
     well_defined(_free, "transition_rates"),
 )
@@ -101,7 +102,7 @@ def _binary(rates: Any, rescaled: bool) -> Any:
 
 
 @guarded(
-    "fnFreeBinary(transition_rates: Real[], rescaled: Bool = TRUE) -> RateMatrix",
+    "fnFreeBinary(transition_rates/transitionRates: Real[], rescaled: Bool = TRUE) -> RateMatrix",
     well_defined(_binary, "transition_rates"),
 )
 def free_binary(rates: Any, rescaled: bool) -> Any:

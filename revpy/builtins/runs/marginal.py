@@ -16,7 +16,7 @@ from revpy.kernels.types import Rng
 from revpy.language.interpreter import Interpreter
 from revpy.phylo.trace_statistics import Samples, effective_size
 
-_SOURCE = 'filename: String, powerColumnName: String, likelihoodColumnName: String, separator: String = ""'
+_SOURCE = 'filename: String, powerColumnName: String, likelihoodColumnName: String, separator/delimiter: String = ""'
 
 # From the rising powers, a stone's number and its log-likelihoods: its term of the estimate, and values whose mean
 # errs as the term does.

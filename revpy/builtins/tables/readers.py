@@ -51,7 +51,7 @@ def _uniform(vector: list[Cell] | list[list[Cell]]) -> Node:
 
 @procedure(
     "readDelimitedDataFile|readDataDelimitedFile|readTable"
-    f"(file: String, header: Bool = FALSE, {SEPARATOR}, rownames: Bool = FALSE) -> Any"
+    f"(file: String, header/headers: Bool = FALSE, {SEPARATOR}, rownames: Bool = FALSE) -> Any"
 )
 def read_values(_: Interpreter, file: str, header: bool, separator: str, row_names: bool) -> Node:
     """A vector of rows, each a vector of numbers and strings. `header` and `rownames` skip the first row and column.

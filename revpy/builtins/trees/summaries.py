@@ -13,7 +13,7 @@ from revpy.phylo.tree import Tree
 from revpy.phylo.tree_trace import TreeTrace, pooled
 
 Traces = TreeTrace | list[TreeTrace]
-_TRACES = "trace: TraceTree|TraceTree[]"
+_TRACES = "trace/TraceTree: TraceTree|TraceTree[]"
 _CONDITIONS = "ccAges: Bool = FALSE, ccp: Bool = FALSE, conditionalAges: Bool = FALSE, hpd: Probability = 0.95"
 _POSITIVE = "positiveBranchLengths: Bool = FALSE"
 _ABOUT_AGES = """
@@ -88,7 +88,7 @@ def consensus_tree(
 
 
 @procedure(
-    f'annotateTree(tree: Tree, {_TRACES}, file: String = "", ages: Bool = TRUE, {_CONDITIONS}, '
+    f'annotateTree(tree/inputtree: Tree, {_TRACES}, file: String = "", ages: Bool = TRUE, {_CONDITIONS}, '
     "mean: Bool = TRUE, sampledAncestors: Bool = FALSE) -> Tree"
 )
 def annotate_tree(

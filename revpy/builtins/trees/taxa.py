@@ -87,7 +87,7 @@ def clade_taxa(clade: Clade) -> list[Taxon]:
     return list(clade.taxa)
 
 
-@function("Clade.getTaxon(index: Natural) -> Taxon")
+@function("Clade.getTaxon(index/node: Natural) -> Taxon")
 def clade_taxon(clade: Clade, index: int) -> Taxon:
     """One of its taxa, in order of name."""
     if not 1 <= index <= len(clade.taxa):
@@ -95,7 +95,7 @@ def clade_taxon(clade: Clade, index: int) -> Taxon:
     return clade.taxa[index - 1]
 
 
-@function("Clade.getTaxonName(index: Natural) -> String")
+@function("Clade.getTaxonName(index/node: Natural) -> String")
 def clade_taxon_name(clade: Clade, index: int) -> str:
     """The name of one of its taxa, in order of name."""
     return clade_taxon(clade, index).name
@@ -118,7 +118,7 @@ def _declare_setter(declaration: str, field: str, doc: str) -> None:
 
 
 _declare_setter("Clade.setAge(age: RealPos)", "age", "Set the age of the clade.")
-_declare_setter("Clade.setCladeName|setName(name: String)", "name", "Name the clade.")
+_declare_setter("Clade.setCladeName|setName(name/x: String)", "name", "Name the clade.")
 _declare_setter("Clade.setNumberOfTaxaMissing(n: Natural)", "missing", "Set the number of its unsampled species.")
 _declare_setter("Taxon.setMinAge(a: RealPos)", "min_age", "Set the youngest that it may be.")
 _declare_setter("Taxon.setMaxAge(a: RealPos)", "max_age", "Set the oldest that it may be.")

@@ -28,12 +28,12 @@ declare_class(TreeTrace, declare_type("TraceTree"))
 
 BURNIN = "burnin: Natural|Probability = 0.25"
 VERBOSE = "verbose: Bool = TRUE"
-_SIZE = "credibleTreeSetSize: Probability = 0.95"
+_SIZE = "credibleTreeSetSize/ci_size: Probability = 0.95"
 _CREDIBLE = f"{_SIZE}, probabilistic: Bool = TRUE, {VERBOSE}"
 _MOST_DISTANCES = 50_000_000
 
 
-@mutator("TraceTree.setBurnin(burnin/burninFraction: Natural|Probability)")
+@mutator("TraceTree.setBurnin|setBurninFrac(burnin/burninFraction: Natural|Probability)")
 def with_burnin(trace: TreeTrace, burnin: int | float) -> TreeTrace:
     """Set how many trees, or what fraction of them, to leave out at the start."""
     return replace(trace, burnin=burnin_count(burnin, len(trace.samples), trace.name))
@@ -164,7 +164,8 @@ def ancestor_ages(trace: TreeTrace, clade: Clade, strict: bool, stem: bool) -> l
 
 
 @function(
-    f"TraceTree.getUniqueClades(minCladeProbability: Probability = 0.05, nonTrivial: Bool = TRUE, {VERBOSE}) -> Clade[]"
+    "TraceTree.getUniqueClades(minCladeProbability/credibleTreeSetSize: Probability = 0.05, "
+    f"nonTrivial: Bool = TRUE, {VERBOSE}) -> Clade[]"
 )
 def unique_clades(trace: TreeTrace, least: float, non_trivial: bool, _: bool) -> list[Clade]:
     """The clades of at least this probability, commonest first. Single tips and the whole tree are trivial."""
@@ -197,6 +198,17 @@ def information(interpreter: Interpreter, trace: TreeTrace, mass: float, at_rand
     shares = [count / len(trace.kept) for _number, count in _credible(interpreter, trace, mass, at_random)]
     largest_factor = 2 * trace.catalogue.first.tip_count - (3 if trace.catalogue.rooted else 5)
     return max(0.0, sum(map(math.log, range(1, largest_factor + 1, 2))) + sum(p * math.log(p) for p in shares))
+
+
+@procedure(f"TraceTree.computeEntropy({_SIZE}, num_taxa/numTaxa: Natural, {VERBOSE}) -> RealPos")
+def information_given_taxa(interpreter: Interpreter, trace: TreeTrace, mass: float, tips: int, verbose: bool) -> float:
+    """The same with probabilistic=FALSE, as it was called before RevBayes 1.3.2. The trees must have num_taxa tips.
+
+    > tree_trace.computeEntropy(0.95, num_taxa=4)
+    """
+    if tips != trace.catalogue.first.tip_count:
+        raise RevError(f"num_taxa is {tips}, but these trees have {trace.catalogue.first.tip_count} tips")
+    return information(interpreter, trace, mass, False, verbose)
 
 
 @procedure(f"TraceTree.computePairwiseRFDistances({_CREDIBLE}) -> RealPos[]")
