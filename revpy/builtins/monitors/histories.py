@@ -79,6 +79,8 @@ def ancestral_states(lowering: Lowering, added: list[Node], digits: int, tree: T
     """Draw the states of all nodes jointly at each sample. `type` is that of the data.
 
     end_i is the state at node i of `tree`, and start_i the state just after the speciation that begins its branch.
+
+    > monitor = mnJointConditionalAncestralState(tree, ctmc=ctmc, type="Standard", filename="output/states.log")
     """
     *variables, kind, with_tips, with_starts = arguments
     sources = dict(zip(("ctmc", "cdbdp", "glhbdsp"), variables))
@@ -117,6 +119,8 @@ def character_maps(lowering: Lowering, added: list[Node], digits: int, *argument
 
     A branch is listed from its young end to its old end, or the other way with use_simmap_default=FALSE.
     include_simmap adds the whole tree in SIMMAP format.
+
+    > monitors.append(mnStochasticCharacterMap(cdbdp=bisse, filename="output/maps.log"))
     """
     *variables, with_tree, youngest_first, character = arguments
     sources = dict(zip(("ctmc", "cdbdp", "glhbdsp"), variables))

@@ -72,6 +72,9 @@ class StateDependent(TimeTreePrior):
 
     A draw has between minNumLineages and maxNumLineages living tips. With simulateCondition="numTips" it instead grows
     until it has exactNumLineages, for at most maxTime; with "tree", redraw() keeps the tree and draws its states.
+
+    > X ~ dnCDBDP(rootAge=tree.rootAge(), speciationRates=[0.3, 0.6], extinctionRates=[0.1, 0.1], delta=rate)
+    > X.clamp(tree)
     """
 
     def check(self, *parameters: Any) -> None:

@@ -37,6 +37,8 @@ def event_map(events: list[list[int]], rates: Any, states: int) -> EventMap:
     """Speciation events for dnCDBDP, each [parent's state, one daughter's, the other's] counted from 0, with rates.
 
     [0, 0, 1] and [0, 1, 0] are the same event seen both ways, so their rates add up.
+
+    > fnCladogeneticSpeciationRateMatrix([[0, 0, 0], [1, 1, 1], [1, 0, 1]], [0.3, 0.4, 0.1], 2)
     """
     events, states = fixed(events, "cladogenetic_events"), fixed(states, "num_states")
     if not events or length(rates) != len(events):
@@ -78,6 +80,8 @@ def chromosome_map(rates: Any, multipliers: Any, most: int) -> EventMap:
 
     The five rates are those of no change, fission (+1), fusion (-1), polyploidy (x 2) and demi-polyploidy (x 1.5,
     rounded either way). Each multiplier adds a hidden copy of the states, with all rates scaled by it.
+
+    > fnChromosomesCladoEventsBD([0.3, 0.02, 0.02, 0.01, 0], rate_multipliers=[2], max_chromosomes=3)
     """
     if length(rates) != 5 or fixed(most, "max_chromosomes") < 1:
         raise RevError("fnChromosomesCladoEventsBD() needs five speciation rates, and max_chromosomes of 1 or more")
@@ -97,13 +101,19 @@ def chromosome_map(rates: Any, multipliers: Any, most: int) -> EventMap:
     f"fnChromosomesCladoEventsBD(speciation_rates: RealPos[], max_chromosomes: Natural) -> {EVENT_MAP}", traceable=True
 )
 def plain_chromosome_map(rates: Any, most: int) -> EventMap:
-    """The same without hidden states."""
+    """The same without hidden states.
+
+    > fnChromosomesCladoEventsBD([0.3, 0.02, 0.02, 0.01, 0], 4)
+    """
     return chromosome_map(rates, None, most)
 
 
 @function(f"{EVENT_MAP}.getEvents() -> Natural[][]", traceable=True)
 def listed_events(speciation: EventMap) -> Any:
-    """The triples of states, in ascending order."""
+    """The triples of states, in ascending order.
+
+    > event_map.getEvents()
+    """
     return sorted(speciation.events.tolist())
 
 
@@ -112,7 +122,10 @@ def listed_events(speciation: EventMap) -> Any:
     traceable=True,
 )
 def event_rate(speciation: EventMap, *states: int) -> Any:
-    """The rate of one event, or 0 if it is not listed. States count from 0."""
+    """The rate of one event, or 0 if it is not listed. States count from 0.
+
+    > event_map.getRate(1, 0, 1)
+    """
     events, wanted = speciation.events.tolist(), fixed(list(states), "a state")
     if max(wanted) >= speciation.states:
         raise RevError(f"the states are 0 to {speciation.states - 1}, so there is no state {max(wanted)}")
@@ -121,5 +134,8 @@ def event_rate(speciation: EventMap, *states: int) -> Any:
 
 @function(f"{EVENT_MAP}.getSpeciationRateSumPerState() -> RealPos[]", traceable=True)
 def total_rates(speciation: EventMap) -> Any:
-    """The rate of all speciation in each state."""
+    """The rate of all speciation in each state.
+
+    > event_map.getSpeciationRateSumPerState()
+    """
     return array_step((speciation.states,), add_up, speciation.rates, speciation.events[:, 0])

@@ -39,7 +39,10 @@ def _replace(variable: Stochastic, tree: TreeWithStates) -> None:
 
 @procedure(f"TimeTree<stochastic>.clampCharData(value: {DISCRETE})")
 def clamp_states(interpreter: Interpreter, variable: Stochastic, data: DiscreteData) -> None:
-    """Give the tips of a dnCDBDP tree their observed states. Clamp the tree first: a new tree has no states."""
+    """Give the tips of a dnCDBDP tree their observed states. Clamp the tree first: a new tree has no states.
+
+    > bisse.clampCharData(habitat)
+    """
     states = state_count(_process_of(variable.distribution, "clampCharData()")[1])
     if not variable.chosen and not variable.clamped:
         raise RevError(f"clamp {variable.describe()} to a tree before clampCharData()")
@@ -60,7 +63,11 @@ def clamp_states(interpreter: Interpreter, variable: Stochastic, data: DiscreteD
 
 @procedure(f"TimeTree<stochastic>.getCharData() -> {DISCRETE}")
 def tip_states(_: Interpreter, variable: Stochastic) -> DiscreteData:
-    """The clamped or simulated states at the tips of a dnCDBDP tree. They are all missing if it has neither."""
+    """The clamped or simulated states at the tips of a dnCDBDP tree. They are all missing if it has neither.
+
+    > X ~ dnCDBDP(rootAge=3, speciationRates=[0.3, 0.6], extinctionRates=[0.1, 0.1])
+    > X.getCharData()
+    """
     alphabet = natural_numbers(state_count(_process_of(variable.distribution, "getCharData()")[1]))
     tree: TreeWithStates = variable.value
     return tree.tip_states or DiscreteData.from_codes(tree.names, [[alphabet.missing]] * tree.tip_count, alphabet)
@@ -81,7 +88,10 @@ def _stays(interpreter: Interpreter, tree: TreeWithStates, distribution: Distrib
 
 @procedure("TimeTree<stochastic>.getCharHistory() -> String")
 def history_text(interpreter: Interpreter, variable: Stochastic) -> str:
-    """The history of a dnCDBDP tree in SIMMAP format: the true one if the tree was simulated, else a drawn one."""
+    """The history of a dnCDBDP tree in SIMMAP format: the true one if the tree was simulated, else a drawn one.
+
+    > bisse.getCharHistory()
+    """
     _process_of(variable.distribution, "getCharHistory()")
     stays = _stays(interpreter, variable.value, variable.distribution)
     return simmap(variable.value, [branch_text(branch[::-1]) for branch in stays])
@@ -89,7 +99,10 @@ def history_text(interpreter: Interpreter, variable: Stochastic) -> str:
 
 @procedure("TimeTree<stochastic>.redraw()")
 def redraw(interpreter: Interpreter, variable: Stochastic) -> None:
-    """Draw a new tree. Under dnCDBDP with simulateCondition="tree", keep the tree and draw new states on it."""
+    """Draw a new tree. Under dnCDBDP with simulateCondition="tree", keep the tree and draw new states on it.
+
+    > psi.redraw()
+    """
     family, parameters = variable.distribution
     keeps_tree = isinstance(family, StateDependent) and family.arguments(parameters)["simulateCondition"] == "tree"
     if variable.clamped or not keeps_tree:
@@ -139,6 +152,7 @@ def _declare_row(names: str, element: str, table: _Table, row: int, doc: str) ->
 
         return Follow(name, values, lambda *_: type_).node(variable, variable.parents[0])
 
+    doc += f"\n\n> bisse.{name}()"
     declare(f"TimeTree<stochastic>.{names}() -> {type_}", method, doc=doc, pure=False, takes_context=True)
 
 

@@ -25,7 +25,10 @@ def _history(lowering: Lowering, monitor: str, **variables: Node | None) -> tupl
 def branch_rates(
     lowering: Lowering, added: list[Node], digits: int, cdbdp: Node | None, glhbdsp: Node | None
 ) -> list[Columns]:
-    """Draw a history at each sample, and log each branch's mean speciation and extinction rate and its shifts."""
+    """Draw a history at each sample, and log each branch's mean speciation and extinction rate and its shifts.
+
+    > monitors.append(mnStochasticBranchRate(cdbdp=bisse, filename="output/rates.log"))
+    """
     table, nodes, _ = _history(lowering, "mnStochasticBranchRate", cdbdp=cdbdp, glhbdsp=glhbdsp)
 
     def texts(cells: Vector) -> list[str]:
@@ -43,7 +46,10 @@ def branch_rates(
 
 @file_monitor("mnStochasticBranchStateTimes(cdbdp: TimeTree<stochastic>)")
 def state_times(lowering: Lowering, added: list[Node], digits: int, cdbdp: Node) -> list[Columns]:
-    """Draw a history at each sample, and log the length of the tree that is in each state."""
+    """Draw a history at each sample, and log the length of the tree that is in each state.
+
+    > monitors.append(mnStochasticBranchStateTimes(bisse, filename="output/times.log"))
+    """
     table, _, states = _history(lowering, "mnStochasticBranchStateTimes", cdbdp=cdbdp)
     names = [str(state + 1) for state in range(states)]
     times = Columns(names, [table_row(table, TIME_IN_STATES, states)], f"%.{digits}g")
