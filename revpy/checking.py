@@ -5,6 +5,7 @@ from revpy.formats.rehearsal import NeedsResults, rehearsing
 from revpy.formats.text import read_text
 from revpy.language import syntax
 from revpy.language.interpreter import Interpreter, Quit
+from revpy.language.lacking import not_yet
 from revpy.language.parser import parse
 
 
@@ -32,4 +33,5 @@ def _check_names(interpreter: Interpreter, source: Source) -> None:
         if isinstance(part, syntax.Call | syntax.MethodCall):
             kind, names = ("function", known) if isinstance(part, syntax.Call) else ("method", methods)
             if part.name not in names:
-                interpreter.warn(f"there is no {kind} '{part.name}'{did_you_mean(part.name, names)}", part.position)
+                typo = f"there is no {kind} '{part.name}'{did_you_mean(part.name, names)}"
+                interpreter.warn(not_yet("." * (kind == "method") + part.name) or typo, part.position)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from revpy.errors import Position, RevError, Source, did_you_mean, located
+from revpy.errors import Position, RevError, Source, located
 from revpy.folders import shipped
 from revpy.kernels.types import Rng
 from revpy.language import syntax
 from revpy.language.callables import Function, Overloads
 from revpy.language.functions import UserFunction
+from revpy.language.lacking import no_function
 from revpy.language.library import Library
 from revpy.language.options import Options
 from revpy.language.parser import parse
@@ -108,7 +109,7 @@ class Interpreter:
     def function_named(self, name: str, position: Position | None) -> Overloads:
         overloads = self.find_function(name)
         if overloads is None:
-            raise RevError(f"there is no function '{name}'{did_you_mean(name, self.function_names())}", position)
+            raise RevError(no_function(name, self.function_names()), position)
         return overloads
 
     def function_names(self) -> Iterable[str]:

@@ -10,6 +10,7 @@ from revpy.errors import Position, RevError, did_you_mean
 from revpy.graph.nodes import Collection, Node, Stochastic
 from revpy.graph.types import Type
 from revpy.language.callables import Builtin, Overloads
+from revpy.language.lacking import not_yet
 from revpy.language.signature import declared_names
 
 FUNCTIONS = ""  # the owner of what is not a method
@@ -92,7 +93,7 @@ class Library:
             items = receiver.elements if isinstance(receiver, Collection) else receiver.value
             what = "a vector of one element" if isinstance(items, list) and len(items) == 1 else "a vector"
             return f"{message}; it is {what}, so choose an element first: {variable}[1].{name}()"
-        return message + did_you_mean(name, self.method_names(type_))
+        return not_yet(f".{name}") or message + did_you_mean(name, self.method_names(type_))
 
 
 def _declaring_module() -> str:

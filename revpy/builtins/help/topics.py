@@ -9,6 +9,7 @@ from revpy.errors import RevError, did_you_mean
 from revpy.graph.nodes import Node
 from revpy.graph.types import Type, type_named, type_names
 from revpy.language.interpreter import Interpreter
+from revpy.language.lacking import not_yet
 
 _OVERVIEW = """\
 x <- 2.5             a constant
@@ -58,6 +59,8 @@ def help_text(interpreter: Interpreter, topic: str) -> str:
         pages.append(f"A {type_} has these methods:\n{_method_list(method_entries(interpreter, type_, node))}")
     if pages:
         return f"\n\n{'-' * width}\n\n".join(pages)
+    if message := not_yet(topic):
+        raise RevError(message)
     known = [*interpreter.function_names(), *type_names()]
     related = sorted(name for name in known if topic.lower() in name.lower())
     if starting := [name for name in related if name.startswith(topic) and name[len(topic) :][:1].isupper()]:
