@@ -92,7 +92,7 @@ class Chain:
         if isinstance(slots, Slot):
             self.memory.view(slots)[...] = state
         elif isinstance(slots, tuple):
-            for part, value in zip(slots, as_operand(state)):
+            for part, value in zip(slots, getattr(slots, "conforming", as_operand)(state)):
                 self.load(part, value)
 
     def refresh(self) -> Slot | None:

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from revpy.engine import loop
+from revpy.engine import learning, loop
 from revpy.engine.lowering import Deferred, Lowering
 from revpy.errors import Position, RevError, listing
 from revpy.graph.distribution import Distribution, Movable
 from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic
-from revpy.kernels.operands import Bound, Scratch, Slot, leaves
+from revpy.kernels.operands import Bound, Scratch, Slot
 from revpy.kernels.steps import gather, scalar_step
 from revpy.kernels.types import Kernel, Vector
 
@@ -20,11 +21,22 @@ ALWAYS_ACCEPT = math.inf  # the log Hastings ratio of a Gibbs or slice move
 class Tuning:
     """A move's step size. Pass `cell` for a float parameter of its kernel."""
 
-    def __init__(self, name: str, initial: float, direction: int = 1, lowest: float = 1e-12, highest: float = 1e12):
-        """`direction` is -1 for a concentration, which makes steps smaller as it grows, and 0 if the kernel tunes."""
+    def __init__(
+        self,
+        name: str,
+        initial: float,
+        direction: int = 1,
+        lowest: float = 1e-12,
+        highest: float = 1e12,
+        count: int = 1,
+    ):
+        """`direction` is -1 for a concentration, which makes steps smaller as it grows, and 0 if the kernel tunes.
+
+        A move that learns may have a `count` of sizes.
+        """
         if not 0 < initial < math.inf:
             raise RevError(f"the tuning parameter '{name}' must be above 0, not {initial:g}")
-        self.name, self.direction, self.cell = name, direction, Scratch(1, initial)
+        self.name, self.direction, self.cell = name, direction, Scratch(count, initial)
         self.lowest, self.highest = min(lowest, initial), max(highest, initial)
 
 
@@ -71,6 +83,7 @@ class Proposal(NamedTuple):
     tuning: Tuning | None = None
     cancels: Slot | None = None  # the log density, computed by the model, of what the kernel drew
     keeps_sign: bool = False  # of variables that could have the other
+    lesson: Bound | None = None  # called after each proposal; its first operand is the move's notes
 
 
 class MoveContext:
@@ -128,15 +141,20 @@ class MoveContext:
         return found
 
     def block(self, variables: Sequence[Stochastic]) -> Block:
-        if not variables:
+        return self._joined([self.movable(variable) for variable in variables])
+
+    def _joined(self, parts: Sequence[Movable]) -> Block:
+        if not parts:
             raise RevError(f"{self.move.name} has no variables to change; add them with addVariable()")
-        parts = [self.movable(variable) for variable in variables]
         return Block([part.slot for part in parts], [guard for part in parts for guard in part.guards])
 
     def elements(self, variables: Sequence[Stochastic], signs: Sequence[float] = ()) -> tuple[Block, Elements]:
         """A block that runs while any of its numbers is free. Each number has a sign, which is 1 unless given."""
-        slots = self.block(variables).slots
-        guards = [part.guards for part in map(self.movable, variables) for _ in range(part.slot.size)]
+        return self.elements_of([self.movable(variable) for variable in variables], signs)
+
+    def elements_of(self, parts: Sequence[Movable], signs: Sequence[float]) -> tuple[Block, Elements]:
+        slots = self._joined(parts).slots
+        guards = [part.guards for part in parts for _ in range(part.slot.size)]
         guarded: list[Any] = list(signs) or [1.0] * len(guards)
         for index, own in enumerate(guards):
             for guard in own:
@@ -149,6 +167,22 @@ class MoveContext:
     def operand(self, original: Node) -> Any:
         """The value of any node, for the kernel to read."""
         return self.lowering.operand(self.lowering.member(original))
+
+    @cached_property
+    def notes(self) -> Scratch:
+        """Of a move that learns; see `learning`."""
+        return learning.new_notes()
+
+    def taught(self, proposal: Proposal) -> Proposal:
+        """With the lesson that it takes after each try, if the move learns."""
+        move, tuning = self.move, proposal.tuning
+        if not move.learns:
+            return proposal
+        steering: Any = (Scratch(1), 0, 0, 0, 0)
+        if tuning and move.tune:
+            steering = (tuning.cell, move.target_rate, tuning.direction, tuning.lowest, tuning.highest)
+        budget = (move.weight, move.budget) if move.budget else (0, (Scratch(2), Scratch((2, 2)), 0, 0))
+        return proposal._replace(lesson=Bound(learning.learn, (self.notes, steering, *budget)))
 
     def log_posterior_change(self) -> Bound:
         """For a Function parameter: `apply(f, 0.0)` gives the change that the block's present values make."""
@@ -168,6 +202,8 @@ class Move:
     position: Position | None = None
     adds: Literal["nothing", "variables", "variables with a direction"] = "nothing"
     added: tuple[tuple[Node, bool | None], ...] = ()  # what addVariable() gave it, and whether that goes up
+    learns: bool = False  # it tunes itself after every try, and not at each tuning interval
+    budget: learning.Budget | None = None  # with this, a move that learns adapts its weight too
 
     def __str__(self) -> str:
         return f"{self.name}(weight={self.weight:g})"
@@ -180,5 +216,8 @@ def blind_spots(lowering: Lowering, moves: Sequence[tuple[Proposal, Sequence[Sto
     if names := [variable.name for variable in moved if variable not in crossing]:
         yield f"no move can change the sign of {listing(names)}; add one that can, such as mvSlide"
     written = {slot for proposal, _ in moves for slot in proposal.block.slots}
-    if names := [variable.name for variable in moved if not written.issuperset(leaves(lowering.states[variable]))]:
-        yield f"no move takes {listing(names)} to another component of the mixture; add one, such as mvRJSwitch"
+    stuck: dict[str, list[str]] = {}
+    for variable in moved:
+        if advice := variable.distribution.blind_spot(lowering.states[variable], written):
+            stuck.setdefault(advice, []).append(variable.name)
+    yield from (advice.format(listing(names)) for advice, names in stuck.items())

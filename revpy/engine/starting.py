@@ -7,6 +7,7 @@ as it also jumps far out into the tails, reaches data that no draw from the prio
 
 import math
 from collections.abc import Callable, Collection
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,24 @@ _TRIES_WITH_DRAWS_ALONE = 10
 _LOG_JUMP_SIZES = (math.log(1e-3), math.log(20))
 
 
+@singledispatch
+def mend(state: Any, variable: Stochastic, free: Collection[Stochastic], rng: Rng) -> bool:
+    """Build the variable a state that suits what depends on it, changing others only if they are `free`.
+
+    Classes of state register here. Returns whether it did, or raises a RevError that says why none can exist.
+    """
+    return False
+
+
+_NO_MENDING = mend.dispatch(object)
+
+
 class _Search:
     def __init__(self, chain: Chain, lowering: Lowering, moved: Collection[Stochastic]) -> None:
         self.chain, self.moved = chain, moved
         self.slots = {node: slots for node, slots in lowering.states.items() if is_symbolic(slots)}
         self.owners = {density: node for node, density in lowering.densities.items()}
+        self.obstacle = ""  # why the last try to mend a state failed
 
     def load(self, nodes: Collection[Stochastic]) -> Slot | None:
         for node in nodes:
@@ -46,9 +60,32 @@ class _Search:
             if not node.chosen or (node in self.moved and misses >= _TRIES_WITH_CHOSEN_VALUES)
         ]
 
+    def build(self, failed: Slot, nodes: list[Stochastic], afresh: bool) -> Slot | None:
+        """Let states that know how mend themselves, if `afresh` after new draws of the others."""
+        able = [node for node in nodes if node in self.moved and mend.dispatch(type(node.state)) is not _NO_MENDING]
+        if not able:
+            return failed
+        before, rng, self.obstacle = [(node.state, node.chosen) for node in nodes], self.chain.rng, ""
+        try:
+            for node in (node for node in nodes if afresh and node not in able):
+                node.redraw(rng)
+            if sum(mend(node.state, node, nodes, rng) for node in able):
+                now = self.load(nodes)
+                if now is None or now.serial > failed.serial:
+                    return now
+        except RevError as error:
+            self.obstacle = error.message
+        for node, (state, chosen) in zip(nodes, before):
+            node.restore(state, chosen)
+        return self.load(nodes)
+
     def improve(self, failed: Slot, misses: int) -> Slot | None:
         """Try one change. Returns the first step that fails in the state that is kept."""
         rng, nodes = self.chain.rng, self.suspects(failed, misses)
+        if misses == 1 or misses % _TRIES_WITH_CHOSEN_VALUES == 0:
+            failed_now = self.build(failed, nodes, afresh=misses > _TRIES_WITH_CHOSEN_VALUES)
+            if failed_now is not failed:
+                return failed_now
         if len(nodes) > 1 and misses % 2:
             nodes = [nodes[rng.integers(len(nodes))]]
         before = [(node.state, node.chosen) for node in nodes]
@@ -106,6 +143,9 @@ def find_start(
     failed, misses = search.load(search.slots), 1
     while failed is not None:
         if misses >= tries or not search.suspects(failed, tries):
+            if search.obstacle:
+                owner = search.owners.get(failed)
+                raise RevError(f"found no starting values: {search.obstacle}", owner and owner.position)
             raise _no_start(search.owners.get(failed), float(np.sum(chain.memory.view(failed))), misses, show)
         before, failed = failed, search.improve(failed, misses)
         misses = misses + 1 if failed is before else 1

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from revpy.errors import RevError
-from revpy.kernels.operands import CHAIN_RNG, Bound, Slot
+from revpy.kernels.operands import CHAIN_RNG, Bound, Slot, leaves
 from revpy.kernels.types import Kernel, Rng
 
 SupportKind = Literal[
@@ -67,6 +67,11 @@ class Family:
     def movable(self, state: Any, *parameters: Any) -> Movable:
         return Movable(state, self.support(*parameters))
 
+    def blind_spot(self, state: Any, written: set[Slot], *parameters: Any) -> str:
+        """A warning, with {} for the variable, if moves that write only these slots cannot reach all its values."""
+        advice = "no move takes {} to another component of the mixture; add one, such as mvRJSwitch"
+        return "" if written.issuperset(leaves(state)) else advice
+
     def kernel(self, role: str, *parameters: Any) -> tuple[Kernel, tuple[Any, ...]] | None:
         """A single kernel for the "density", "draw", "cdf" or "quantile", with its operands after the first."""
         return None
@@ -106,6 +111,9 @@ class Distribution(NamedTuple):
 
     def movable(self, state: Any) -> Movable:
         return self.family.movable(state, *self.parameters)
+
+    def blind_spot(self, state: Any, written: set[Slot]) -> str:
+        return self.family.blind_spot(state, written, *self.parameters)
 
     def bound(self, role: str) -> Bound:
         """What a kernel gets when this is passed for its Density, Draw, Cdf or Quantile parameter."""

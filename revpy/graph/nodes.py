@@ -8,6 +8,7 @@ Assigning to a variable changes its node in place (`become`), which reconnects e
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, Self
 
 from revpy.errors import Position, RevError
@@ -174,6 +175,17 @@ class Computed(Node):
 
     def _compute(self) -> Any:
         raise NotImplementedError
+
+    @contextmanager
+    def supposing(self, value: Any) -> Iterator[None]:
+        """For a while, its descendants see this value."""
+        actual, self._value = self.value, value
+        self._touch_children()
+        try:
+            yield
+        finally:
+            self._value = actual
+            self._touch_children()
 
 
 class Deterministic(Computed):

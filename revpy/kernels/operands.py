@@ -116,6 +116,7 @@ def as_operand(value: Any) -> Any:
     """A value in the form in which a chain can change it.
 
     A class that is not numeric may register a NamedTuple of arrays here, whose `as_value()` gives the value back.
+    If that has a method `conforming(value)`, it is what puts later values into the same form.
     """
     return value
 

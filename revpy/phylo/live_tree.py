@@ -1,15 +1,16 @@
 """A tree inside a chain, where moves change it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from revpy.kernels.operands import Scratch, Untraceable, as_operand
 from revpy.kernels.steps import array_step
 from revpy.kernels.types import IntMatrix, Ints, Vector
-from revpy.phylo.taxon import Taxon
 from revpy.phylo.tree import Tree
-from revpy.phylo.tree_edits import with_ages
+from revpy.phylo.tree_edits import with_ages, with_tips_numbered
 
 NO_NODE = -1
 _FIXED = ("names", "tip_count", "node_count", "root", "tips_by_key", "tip_named", "taxa")
@@ -80,16 +81,25 @@ class LiveTree(_Arrays):
         stack = Scratch(self.node_count, dtype="int64")
         return array_step((self.node_count,), postorder_from_children, self.child_table, stack)
 
+    @property
+    def has_fixed_topology(self) -> bool:
+        return self.parents is self.frame.example.parents
+
     def as_value(self) -> Tree:
         """Once `parents` and `times` are arrays."""
-        children: list[list[int]] = [[] for _ in range(self.node_count)]
-        for node, parent in enumerate(self.parents[:-1].tolist()):
-            children[parent].append(node)
-        taxa: tuple[Taxon, ...] = self.taxa
-        lengths = self.times * 0 if self.frame.timed else self.times
-        tree = Tree(taxa, tuple(map(tuple, children)), lengths, rooted=self.frame.rooted)
-        vars(tree)["parents"] = self.parents
-        return with_ages(tree, self.times) if self.frame.timed else tree
+        tree = self.frame.example
+        if not self.has_fixed_topology:
+            children: list[list[int]] = [[] for _ in range(self.node_count)]
+            for node, parent in enumerate(self.parents[:-1].tolist()):
+                children[parent].append(node)
+            bare: dict[str, Any] = {"labels": {}, "node_annotations": {}, "branch_annotations": {}}
+            tree = replace(tree, child_lists=tuple(map(tuple, children)), lengths=np.zeros(self.node_count), **bare)
+            vars(tree)["parents"] = self.parents
+        return with_ages(tree, self.times) if self.frame.timed else tree.same_shape(lengths=self.times, ages=None)
+
+    def conforming(self, tree: Tree) -> "LiveTree":
+        """Another value for this one's slots, with its tips numbered as here."""
+        return LiveTree.of(tree if tree.names == self.names else with_tips_numbered(tree, self.tips_by_key))
 
 
 as_operand.register(Tree, LiveTree.of)
@@ -125,16 +135,3 @@ def postorder_from_children(out: Ints, children: IntMatrix, stack: Ints) -> None
             if children[node, place] != NO_NODE:
                 stack[height] = children[node, place]
                 height += 1
-
-
-def total_length(lengths: Vector) -> float:
-    total = 0.0
-    for node in range(lengths.size - 1):
-        total += lengths[node]
-    return total
-
-
-def without_stem(out: Vector, lengths: Vector) -> None:
-    for node in range(lengths.size):
-        out[node] = lengths[node]
-    out[-1] = 0.0

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from revpy.builtins.monitors.changing_trees import tree_text
 from revpy.engine.lowering import Lowering, realise
 from revpy.formats.numbers import Template
 from revpy.graph.nodes import Collection, Node, Stochastic
@@ -16,6 +17,7 @@ from revpy.kernels.operands import Slot, leaves, shape_of, size_of
 from revpy.kernels.steps import is_numeric
 from revpy.kernels.types import Matrix, Vector
 from revpy.language.display import printed
+from revpy.phylo.live_tree import LiveTree
 
 _VECTOR_DIGITS = 6
 
@@ -58,6 +60,9 @@ def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> I
     elif isinstance(operand, list) and type_.element and not whole:
         for index, item in enumerate(operand, 1):
             yield from _expand(f"{name}[{index}]", item, type_.element, digits, whole)
+    elif isinstance(operand, LiveTree):
+        operands, write = tree_text(operand)
+        yield Columns([name], operands, text=write)
     else:
         slots, value = sampler(operand, type_)
         text = lru_cache(maxsize=1)(lambda cells: _cell(value(np.frombuffer(cells)), digits))

@@ -10,7 +10,9 @@ from revpy.builtins.moves.targets import position, reals
 from revpy.builtins.registry import mutator
 from revpy.engine.moves import Elements, Move, MoveContext, Proposal, Tuning
 from revpy.errors import RevError
+from revpy.graph.distribution import Movable, Support
 from revpy.graph.nodes import Node, Stochastic
+from revpy.graph.types import is_number, scalar_type
 from revpy.kernels.maths import exp, log
 from revpy.kernels.operands import CHAIN_RNG
 from revpy.kernels.types import Kernel, Rng
@@ -27,7 +29,7 @@ def _check_addition(receiver: Move, up: bool | None) -> None:
         raise RevError(f"the variables of {receiver.name} have no direction; leave out 'up'")
 
 
-@mutator("Move.addVariable(var: Real|Real[]|Real[][]<node>, up: Bool = NULL)", live=True)
+@mutator("Move.addVariable(var: Real|Real[]|Real[][]|Tree<node>, up: Bool = NULL)", live=True)
 def add_variable(receiver: Move, node: Node, up: bool | None) -> Move:
     """Give mvAVMVN or an up-down move one more variable. In the latter, those with the same `up` go the same way.
 
@@ -38,7 +40,7 @@ def add_variable(receiver: Move, node: Node, up: bool | None) -> Move:
     return replace(receiver, added=(*receiver.added, (node, up)))
 
 
-@mutator("Move.removeVariable(var: Real|Real[]|Real[][]<node>, up: Bool = NULL)", live=True)
+@mutator("Move.removeVariable(var: Real|Real[]|Real[][]|Tree<node>, up: Bool = NULL)", live=True)
 def remove_variable(receiver: Move, node: Node, up: bool | None) -> Move:
     """Undo addVariable() with the same arguments.
 
@@ -92,14 +94,39 @@ def _size(context: MoveContext, variables: Sequence[Stochastic]) -> int:
     return sum(context.movable(variable).slot.size for variable in variables)
 
 
-def _up_down(context: MoveContext, kernel: Kernel, step: Tuning) -> Proposal:
-    variables: list[Stochastic] = []
+def in_step(context: MoveContext, kernel: Kernel, step: Tuning, nodes: Sequence[tuple[Node, bool | None]]) -> Proposal:
+    """Of nodes, each with whether it goes up. A tree takes along the variable that its root follows."""
+    parts: list[Movable] = []
     signs: list[float] = []
-    for node, up in context.move.added:
-        own = reals(context, node)
-        variables += own
-        signs += [1.0 if up else -1.0] * _size(context, own)
-    return _proposal(context, kernel, step, variables, signs)
+    roots: dict[Stochastic, bool | None] = {}
+
+    def include(variable: Stochastic, up: bool | None) -> None:
+        parts.append(context.movable(variable))
+        signs.extend([1.0 if up else -1.0] * parts[-1].slot.size)
+
+    for node, up in (entry for entry in nodes if not is_number(scalar_type(entry[0].type))):
+        from revpy.builtins.tree_moves.targets import Target  # models without trees need not load it
+
+        target = Target(context, node)
+        parts.append(Movable(target.state.times, Support()))
+        signs += [sign if up else -sign for sign in target.scalable()]
+        if (root := target.root_variable()) and roots.setdefault(root, up) != up:
+            raise RevError(f"two trees that follow {root.describe()} cannot go in opposite directions")
+    for root, up in roots.items():
+        include(root, up)
+    for node, up in (entry for entry in nodes if is_number(scalar_type(entry[0].type))):
+        for variable in reals(context, node):
+            if variable not in roots:
+                include(variable, up)
+            elif roots[variable] != up:
+                raise RevError(f"{variable.describe()} is the age of the tree's root, so both must go the same way")
+    context.moved[:] = dict.fromkeys(context.moved)
+    block, elements = context.elements_of(parts, signs)
+    return Proposal(kernel, (elements, CHAIN_RNG, step.cell), block, step)
+
+
+def _up_down(context: MoveContext, kernel: Kernel, step: Tuning) -> Proposal:
+    return in_step(context, kernel, step, context.move.added)
 
 
 @move("mvUpDownSlide(delta: RealPos = 1.0)", target_rate=0.44, adds=_DIRECTED)
@@ -129,6 +156,8 @@ def up_down_slide_bactrian(context: MoveContext, sigma: float) -> Proposal:
 @move("mvUpDownScale(lambda: RealPos = 1.0)", target_rate=0.44, adds=_DIRECTED)
 def up_down_scale(context: MoveContext, width: float) -> Proposal:
     """Multiply the variables added with up=TRUE by one factor, drawn as in mvScale, and divide the others by it.
+
+    Of a tree it scales the ages of the splits, or the branch lengths.
 
     > joint = mvUpDownScale()
     > joint.addVariable(rate, up=TRUE)

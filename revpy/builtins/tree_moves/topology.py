@@ -4,6 +4,7 @@ from revpy.builtins.moves.declaring import move
 from revpy.builtins.tree_moves.targets import Target
 from revpy.engine.moves import MoveContext, Proposal
 from revpy.graph.nodes import Node
+from revpy.kernels.operands import Scratch
 from revpy.phylo.proposals import topology
 
 
@@ -14,7 +15,9 @@ def nni(context: MoveContext, tree: Node) -> Proposal:
     > moves.append(mvNNI(psi, weight=5))
     """
     target = Target(context, tree)
-    return target.inner_proposal(topology.timed_interchange if target.timed else topology.interchange, topology=True)
+    if not target.timed:
+        return target.rearranging(topology.interchange)
+    return target.at_inner_node(target.proposal(topology.timed_interchange, [target.state.parents, target.state.times]))
 
 
 @move("mvSPR(tree: BranchLengthTree<stochastic>)")
@@ -23,7 +26,16 @@ def spr(context: MoveContext, tree: Node) -> Proposal:
 
     > moves.append(mvSPR(phylogeny, weight=2))
     """
-    return Target(context, tree).inner_proposal(topology.prune_and_regraft, topology=True)
+    return Target(context, tree).rearranging(topology.prune_and_regraft)
+
+
+@move("mvSubtreeSwap(tree: BranchLengthTree<stochastic>)")
+def subtree_swap(context: MoveContext, tree: Node) -> Proposal:
+    """Exchange any two subtrees, each with the branch above it.
+
+    > moves.append(mvSubtreeSwap(phylogeny))
+    """
+    return Target(context, tree).rearranging(topology.swap_subtrees)
 
 
 @move("mvNarrow(tree: TimeTree<stochastic>)")
@@ -32,7 +44,7 @@ def narrow(context: MoveContext, tree: Node) -> Proposal:
 
     > moves.append(mvNarrow(psi, weight=5))
     """
-    return Target(context, tree).inner_proposal(topology.narrow_exchange, topology=True)
+    return Target(context, tree).rearranging(topology.narrow_exchange)
 
 
 @move("mvFNPR(tree: TimeTree<stochastic>)")
@@ -41,4 +53,15 @@ def fnpr(context: MoveContext, tree: Node) -> Proposal:
 
     > moves.append(mvFNPR(psi, weight=2))
     """
-    return Target(context, tree).inner_proposal(topology.regraft_at_same_age, topology=True)
+    return Target(context, tree).rearranging(topology.regraft_at_same_age)
+
+
+@move("mvGPR(tree: TimeTree<stochastic>)")
+def gpr(context: MoveContext, tree: Node) -> Proposal:
+    """As mvFNPR, but the lineage is chosen by the posterior that it gives, so a try costs a likelihood for each.
+
+    > moves.append(mvGPR(psi, weight=0.5))
+    """
+    target = Target(context, tree)
+    weights = Scratch(target.state.tip_count)
+    return target.rearranging(topology.regraft_by_posterior, context.log_posterior_change(), weights)

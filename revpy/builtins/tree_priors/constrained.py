@@ -1,6 +1,6 @@
 """Any distribution of trees, restricted to some topologies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from revpy.builtins.distributions.declaring import distribution
@@ -8,10 +8,10 @@ from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior, restrict
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family
 from revpy.graph.types import Type
-from revpy.kernels.operands import is_symbolic
+from revpy.kernels.operands import Slot, is_symbolic
 from revpy.kernels.types import Rng
 from revpy.phylo.clade import Clade, common_ancestor
-from revpy.phylo.constraints import Constraints, members
+from revpy.phylo.constraints import Constraints, Group, members
 from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.random_trees import constrained_topology, hung_from, with_random_ages
 from revpy.phylo.tree import Tree
@@ -53,17 +53,32 @@ def _layers(given: Distribution) -> Iterator[Distribution]:
         given = given.parameters[0]
 
 
-def _rebuilt(rng: Rng, drawn: Tree, given: Distribution) -> Tree:
-    """A tree that meets all the constraints, with the tips of the drawn one and its root's age or branch lengths."""
+def _all_constraints(tree: Tree, given: Distribution) -> tuple[Constraints, dict[str, Any]]:
+    """Also the arguments of the innermost distribution."""
     family, parameters = innermost(given)
-    arguments, constraints = {}, Constraints(drawn.taxa, drawn.rooted)
+    arguments, constraints = {}, Constraints(tree.taxa, tree.rooted)
     if isinstance(family, TreePrior):
         arguments = family.arguments(parameters)
-        constraints = family.constraints(drawn.taxa, arguments)
+        constraints = family.constraints(tree.taxa, arguments)
     for _, (_, clades, _, _, backbones, inverse) in _layers(given):
         if not inverse:
             _add(constraints, clades, backbones)
-    tree = constrained_topology(rng, constraints, lambda tree: all(_allows(tree, layer) for layer in _layers(given)))
+    return constraints, arguments
+
+
+def allowed_topology(rng: Rng, like: Tree, given: Distribution, wishes: Sequence[Sequence[int]] = ()) -> Tree:
+    """One that meets all the constraints. The sets of tips in `wishes` are clades too, as far as they can be."""
+    constraints, _ = _all_constraints(like, given)
+    for tips in wishes:
+        wish = Group(sum(1 << tip for tip in tips), constraints.everything, "the calibrated group")
+        if not any(constraints.clash(wish, group) for demand in constraints.demands for group in demand):
+            constraints.demands.append([wish])
+    return constrained_topology(rng, constraints, lambda tree: all(_allows(tree, layer) for layer in _layers(given)))
+
+
+def _rebuilt(rng: Rng, drawn: Tree, given: Distribution) -> Tree:
+    """A tree that meets all the constraints, with the tips of the drawn one and its root's age or branch lengths."""
+    tree, (constraints, arguments) = allowed_topology(rng, drawn, given), _all_constraints(drawn, given)
     if drawn.ages is None:
         outgroup = arguments.get("outgroup")
         return hung_from(tree, outgroup.tips_in(tree) if outgroup else []).same_shape(lengths=drawn.lengths)
@@ -114,6 +129,10 @@ class ConstrainedTopology(Family):
         tree = _tree(state, parameters[0])
         allowed = _own(tree, Distribution(self, parameters)).log_indicator(tree, parameters[5])
         return restricted(parameters[0].log_density(state), allowed)
+
+    def blind_spot(self, state: Any, written: set[Slot], *parameters: Any) -> str:
+        advice: str = parameters[0].blind_spot(state, written)
+        return advice
 
     def remarks(self, value: Tree, *parameters: Any) -> Iterator[str]:
         yield from parameters[0].family.remarks(value, *parameters[0].parameters)

@@ -15,7 +15,7 @@ from revpy.builtins.distributions.conditions import Condition
 from revpy.builtins.distributions.declaring import distribution
 from revpy.errors import RevError, did_you_mean, listing
 from revpy.graph.distribution import Family
-from revpy.kernels.operands import as_operand, is_symbolic
+from revpy.kernels.operands import Slot, as_operand, is_symbolic
 from revpy.kernels.steps import array_step, scalar_step
 from revpy.kernels.types import Ints, Rng, Vector
 from revpy.phylo.constraints import Constraints
@@ -33,6 +33,7 @@ class TreePrior(Family):
 
     labels: ClassVar[list[str]]
     requires: ClassVar[Sequence[Condition]] = ()
+    has_times = True  # the density is also that of the ages or lengths
 
     def arguments(self, parameters: Sequence[Any]) -> Arguments:
         return dict(zip(self.labels, parameters, strict=True))
@@ -52,6 +53,14 @@ class TreePrior(Family):
     def constraints(self, taxa: Sequence[Taxon], given: Arguments) -> Constraints:
         """Those that the distribution itself has."""
         return Constraints(taxa, rooted=True)
+
+    def blind_spot(self, state: Any, written: set[Slot], *parameters: Any) -> str:
+        """A topology that no move changes is a common choice, so only the times count."""
+        if not self.has_times or state.times in written:
+            return ""
+        if state.frame.timed:
+            return "no move changes the ages in {}; add one, such as mvNodeTimeSlideUniform"
+        return "no move changes the branch lengths of {}; add mvBranchLengthScale"
 
     def require_bifurcating(self, tree: Tree) -> None:
         for node in range(tree.tip_count, tree.node_count):
@@ -192,6 +201,10 @@ class TimeTreePrior(TreePrior):
 
     def exact_draw(self, rng: Rng, given: Arguments) -> Tree | None:
         raise NotImplementedError
+
+    def has_sampled_ancestors(self, given: Arguments) -> bool:
+        """Whether a fossil lies on another tip's lineage with a probability above 0."""
+        return "psi" in given
 
     def with_checked_tips(self, tree: Tree, given: Arguments) -> Tree:
         return with_taxa(tree, given["taxa"], given.get("ageCheckPrecision"))

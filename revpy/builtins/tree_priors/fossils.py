@@ -43,6 +43,10 @@ class Sampled(BirthDeath):
     def surviving(self, process: Process, given: Arguments) -> Process | None:
         return of_living_samples(process) if given["condition"] == "survival" else super().surviving(process, given)
 
+    def has_sampled_ancestors(self, given: Arguments) -> bool:
+        removals = [given.get("r", 0.0), 1.0 if given.get("R") is None else given["R"]]
+        return any(np.any(np.less(removal, 1)) for removal in removals)
+
     def check_arguments(self, given: Arguments) -> None:
         for label in (*_RATES, *_EVENTS):
             _episodes(label, given).check(1 if label in (*_RATES, "Phi") else 0)

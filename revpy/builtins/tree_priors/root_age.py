@@ -17,13 +17,13 @@ def _starts_at_root(variable: Stochastic) -> bool:
     return isinstance(family, TimeTreePrior) and family.follows_parameters
 
 
-def _free_root_age(variable: Stochastic) -> Stochastic | None:
-    """The unclamped stochastic variable that was passed as `rootAge`, if one was."""
+def free_age(variable: Stochastic, label: str = "rootAge") -> Stochastic | None:
+    """The unclamped stochastic variable that was passed under this label, if one was."""
     base = innermost(variable.distribution)
     for node in ancestors(variable.parents, stop=lambda parent: not scalar_type(parent.type).draws):
         if node.value is base and isinstance(node, Deterministic) and isinstance(node.operation, BuiltinBinding):
             for parameter, indices in node.operation.places:
-                if parameter.label == "rootAge" and isinstance(age := node.parents[indices[0]], Stochastic):
+                if parameter.label == label and isinstance(age := node.parents[indices[0]], Stochastic):
                     return None if age.clamped else age
     return None
 
@@ -32,7 +32,7 @@ def _give(interpreter: Interpreter, variable: Stochastic, x: Node, clamps: bool)
     act = stochastic.clamp if clamps else stochastic.set_value
     if not _starts_at_root(variable) or not isinstance(x.value, Tree) or x.value.ages is None:
         return act(interpreter, variable, x)
-    age, root_age = _free_root_age(variable), float(x.value.ages[-1])
+    age, root_age = free_age(variable), float(x.value.ages[-1])
     before = age and (age.state, age.chosen)
     if age:
         age.set_value(root_age)

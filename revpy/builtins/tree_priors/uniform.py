@@ -19,9 +19,12 @@ from revpy.builtins.tree_priors.family import (
 )
 from revpy.errors import RevError
 from revpy.kernels.maths import xlogy
+from revpy.kernels.operands import is_symbolic
 from revpy.kernels.steps import scalar_step
-from revpy.kernels.types import Density, Rng, Vector, apply
+from revpy.kernels.types import Density, Ints, Rng, Vector, apply
+from revpy.phylo.clade import clade_node, common_ancestor
 from revpy.phylo.constraints import Constraints
+from revpy.phylo.live_queries import ancestor_step
 from revpy.phylo.random_trees import constrained_topology, hung_from, ranked_tree
 from revpy.phylo.taxon import Taxon
 from revpy.phylo.tree import Tree
@@ -51,6 +54,10 @@ class UniformTimeTree(TimeTreePrior):
         return ranked_tree(rng, taxa, age * np.append(rng.random(len(taxa) - 2), 1.0))
 
 
+def _hangs_from_top(parents: Ints, node: int) -> float:
+    return 0.0 if parents[node - 1] == parents.size - 1 else -math.inf
+
+
 @tree_prior(
     "dnUniformTopology(taxa: Taxon[], outgroup: Clade = NULL, constraints: Clade[] = NULL, rooted: Bool = FALSE)"
     " ~ BranchLengthTree"
@@ -61,6 +68,8 @@ class UniformTopology(TreePrior):
     The density is 0 unless the outgroup and each constraint is a clade (without a root, one side of a branch), and is
     not renormalised. A draw has branches of length 1. It is exact, unless a clade has optional matches.
     """
+
+    has_times = False
 
     def check_arguments(self, given: Arguments) -> None:
         if not given.get("rooted") and len(given["taxa"]) < 3:
@@ -79,12 +88,21 @@ class UniformTopology(TreePrior):
         given = self.arguments(parameters)
         tree = value.same_shape(ages=None, rooted=True) if given.get("rooted") else unrooted(value)
         self.require_bifurcating(tree)
-        return with_taxa(tree, given["taxa"])
+        tree = with_taxa(tree, given["taxa"])
+        if given["outgroup"] and not tree.rooted:
+            tips = given["outgroup"].tips_in(tree)
+            if clade_node(tree, tips) is not None and tree.parents[common_ancestor(tree, tips)] != tree.root:
+                return hung_from(tree, tips)
+        return tree
 
     def log_density(self, state: Tree, *parameters: Any) -> Any:
         k = state.tip_count - (1 if state.rooted else 2)  # there are (2k-1)!! topologies
-        allowed = self.constraints(state.taxa, self.arguments(parameters)).log_indicator(state)
-        return restricted(0.0 - math.fsum(map(math.log, range(1, 2 * k, 2))), allowed)
+        given = self.arguments(parameters)
+        allowed = [self.constraints(state.taxa, given).log_indicator(state)]
+        if given["outgroup"] and not state.rooted and is_symbolic(state):  # moves are to leave it at the base
+            outgroup = ancestor_step(state, given["outgroup"].tips_in(state))
+            allowed.append(scalar_step(_hangs_from_top, state.parents, outgroup))
+        return restricted(0.0 - math.fsum(map(math.log, range(1, 2 * k, 2))), *allowed)
 
     def draw(self, rng: Rng, *parameters: Any) -> Tree:
         given = self.arguments(parameters)
@@ -105,6 +123,8 @@ def _with_lengths(topology: float, lengths: Vector, each: Density) -> float:
 )
 class UniformTopologyBranchLength(UniformTopology):
     """An unrooted dnUniformTopology with 2n-3 independent branch lengths. A draw is exact."""
+
+    has_times = True
 
     def check_arguments(self, given: Arguments) -> None:
         super().check_arguments(given)

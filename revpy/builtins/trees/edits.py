@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+import revpy.phylo.live_tree  # noqa: F401 (gives trees their form as operands)
 from revpy.builtins.registry import function, mutator
 from revpy.builtins.trees.queries import ancestor_index, fossils, parent, tips_named
 from revpy.builtins.trees.taxa import TAXA, Taxa, taxa_in
@@ -13,7 +14,7 @@ from revpy.kernels.operands import as_operand, is_symbolic, size_of
 from revpy.kernels.steps import array_step
 from revpy.language.interpreter import Interpreter
 from revpy.phylo import tree_edits
-from revpy.phylo.live_tree import without_stem
+from revpy.phylo.live_queries import scaled_ages, without_stem
 from revpy.phylo.taxon import Taxon, name_key
 from revpy.phylo.tree import Floats, Tree
 from revpy.phylo.tree_shapes import regular_tree, renumbered_like, resolved
@@ -91,11 +92,14 @@ def _with_ages(tree: Tree, ages: Floats) -> Tree:
     return changed
 
 
-@function("fnTreeScale(scale: RealPos, tree: TimeTree, tipAges: RealPos|RealPos[] = 0.0) -> TimeTree")
-def scaled(scale: float, tree: Tree, tip_ages: float | list[float]) -> Tree:
+@function("fnTreeScale(scale: RealPos, tree: TimeTree, tipAges: RealPos|RealPos[] = 0.0) -> TimeTree", traceable=True)
+def scaled(scale: Any, tree: Tree, tip_ages: Any) -> Any:
     """The tree with the ages of its internal nodes multiplied, and its tips at `tipAges`."""
-    if np.size(tip_ages) not in (1, tree.tip_count):
+    if size_of(tip_ages) not in (1, tree.tip_count):
         raise RevError(f"tipAges needs one age, or one for each of the {tree.tip_count} tips")
+    if is_symbolic((scale, tree, tip_ages)):
+        operands = tree.parents, ages_of(tree), scale, tip_ages, tree.tip_count
+        return as_operand(tree).with_times(array_step((tree.node_count,), scaled_ages, *operands))
     ages = ages_of(tree) * scale
     ages[: tree.tip_count] = tip_ages
     return _with_ages(tree, ages)

@@ -9,8 +9,10 @@ from revpy.builtins.trees.types import ages_of, node_numbered
 from revpy.errors import RevError
 from revpy.kernels.operands import is_symbolic
 from revpy.kernels.steps import scalar_step
+from revpy.phylo import live_queries
 from revpy.phylo.clade import Clade, clade_node, clade_of, common_ancestor
-from revpy.phylo.live_tree import total_length
+from revpy.phylo.constraints import Constraints
+from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.taxon import Taxon
 from revpy.phylo.tree import Tree, subtree
 
@@ -19,25 +21,32 @@ def tips_named(tree: Tree, taxa: Taxa) -> list[int]:
     return clade_of(taxa_in(taxa)).tips_in(tree)
 
 
-@function("Tree.ntips() -> Natural")
+def _at(tree: Tree, values: Any, node: Any) -> Any:
+    """A node that changes in a chain is checked there."""
+    if not is_symbolic(node):
+        node_numbered(tree, node)
+    return scalar_step(live_queries.at_node, values, node) if is_symbolic((values, node)) else float(values[node - 1])
+
+
+@function("Tree.ntips() -> Natural", traceable=True)
 def tip_count(tree: Tree) -> int:
     """The number of tips, sampled ancestors included."""
     return tree.tip_count
 
 
-@function("Tree.nnodes() -> Natural")
+@function("Tree.nnodes() -> Natural", traceable=True)
 def node_count(tree: Tree) -> int:
     """The number of nodes, tips and root included."""
     return tree.node_count
 
 
-@function("Tree.nbranches() -> Natural")
+@function("Tree.nbranches() -> Natural", traceable=True)
 def branch_count(tree: Tree) -> int:
     """The number of branches. Branch i lies above node i, and the root has none."""
     return tree.node_count - 1
 
 
-@function("Tree.names() -> String[]")
+@function("Tree.names() -> String[]", traceable=True)
 def names(tree: Tree) -> list[str]:
     """The names of the tips, in order of node number."""
     return list(tree.names)
@@ -55,48 +64,53 @@ def node_name(tree: Tree, node: int) -> str:
     return tree.name_of(node_numbered(tree, node))
 
 
-@function("Tree.tipIndex(name: String|Taxon) -> Natural")
+@function("Tree.tipIndex(name: String|Taxon) -> Natural", traceable=True)
 def tip_index(tree: Tree, name: str | Taxon) -> int:
     """The node number of a tip."""
     return tree.tip_named(str(name)) + 1
 
 
-@function("Tree.getRootIndex() -> Natural")
+@function("Tree.getRootIndex() -> Natural", traceable=True)
 def root_index(tree: Tree) -> int:
     """The node number of the root, which is the highest."""
     return tree.node_count
 
 
-@function("Tree.parent(node: Natural) -> Natural")
-def parent(tree: Tree, node: int) -> int:
+@function("Tree.parent(node: Natural) -> Natural", traceable=True)
+def parent(tree: Tree, node: int) -> Any:
     """The number of a node's parent."""
     if is_root(tree, node):
         raise RevError(f"node {node} is the root, which has no parent")
+    if is_symbolic(tree):
+        return scalar_step(live_queries.parent_of, tree.parents, node)
     return int(tree.parents[node - 1]) + 1
 
 
-@function("Tree.child(node: Natural, index: Natural) -> Natural")
-def child(tree: Tree, node: int, index: int) -> int:
+@function("Tree.child(node: Natural, index: Natural) -> Natural", traceable=True)
+def child(tree: Tree | LiveTree, node: int, index: int) -> Any:
     """The number of a node's first, second, ... child."""
-    children = tree.children(node_numbered(tree, node))
+    example = tree.frame.example if isinstance(tree, LiveTree) else tree
+    children = example.children(node_numbered(example, node))
     if not 1 <= index <= len(children):
         raise RevError(f"node {node} has no child {index}: it has {len(children)} children")
+    if isinstance(tree, LiveTree) and not tree.has_fixed_topology:
+        return scalar_step(live_queries.child_of, tree.child_table, node, index)
     return children[index - 1] + 1
 
 
-@function("Tree.isInternal(node: Natural) -> Bool")
+@function("Tree.isInternal(node: Natural) -> Bool", traceable=True)
 def is_internal(tree: Tree, node: int) -> bool:
     """Whether a node has children."""
     return node_numbered(tree, node) >= tree.tip_count
 
 
-@function("Tree.isRoot(node: Natural) -> Bool")
+@function("Tree.isRoot(node: Natural) -> Bool", traceable=True)
 def is_root(tree: Tree, node: int) -> bool:
     """Whether a node is the root."""
     return node_numbered(tree, node) == tree.root
 
 
-@function("Tree.isRooted() -> Bool")
+@function("Tree.isRooted() -> Bool", traceable=True)
 def is_rooted(tree: Tree) -> bool:
     """Whether the root means anything."""
     return tree.rooted
@@ -109,28 +123,28 @@ def is_binary(tree: Tree) -> bool:
     return set(inner) <= {2} and base in ((2,) if tree.rooted else (2, 3))
 
 
-@function("Tree.branchLength(node: Natural) -> RealPos")
-def branch_length(tree: Tree, node: int) -> float:
+@function("Tree.branchLength(node: Natural) -> RealPos", traceable=True)
+def branch_length(tree: Tree, node: Any) -> Any:
     """The length of the branch above a node."""
-    return float(tree.lengths[node_numbered(tree, node)])
+    return _at(tree, tree.lengths, node)
 
 
 @function("Tree.treeLength() -> RealPos", traceable=True)
 def tree_length(tree: Tree) -> Any:
     """The sum of the branch lengths, without the root's stem."""
-    return scalar_step(total_length, tree.lengths) if is_symbolic(tree) else tree.total_length
+    return scalar_step(live_queries.total_length, tree.lengths) if is_symbolic(tree) else tree.total_length
 
 
-@function("Tree.nodeAge(node: Natural) -> RealPos")
-def node_age(tree: Tree, node: int) -> float:
+@function("Tree.nodeAge(node: Natural) -> RealPos", traceable=True)
+def node_age(tree: Tree, node: Any) -> Any:
     """A node's time before the present."""
-    return float(ages_of(tree)[node_numbered(tree, node)])
+    return _at(tree, ages_of(tree), node)
 
 
-@function("Tree.rootAge() -> RealPos")
-def root_age(tree: Tree) -> float:
+@function("Tree.rootAge() -> RealPos", traceable=True)
+def root_age(tree: Tree) -> Any:
     """The root's time before the present."""
-    return float(ages_of(tree)[-1])
+    return node_age(tree, tree.node_count)
 
 
 @function("Tree.getDescendantTaxa(node: Natural) -> Taxon[]")
@@ -139,28 +153,38 @@ def descendant_taxa(tree: Tree, node: int) -> list[Taxon]:
     return list(clade_of(tree.taxa[tip] for tip in tree.tips_below(node_numbered(tree, node))).taxa)
 
 
-@function(f"mrcaIndex|getMRCA(tree: Tree, clade: {TAXA}) -> Natural")
-def ancestor_index(tree: Tree, clade: Taxa) -> int:
+@function(f"mrcaIndex|getMRCA(tree: Tree, clade: {TAXA}) -> Natural", traceable=True)
+def ancestor_index(tree: Tree, clade: Taxa) -> Any:
     """The node number of the most recent common ancestor of some taxa."""
-    return common_ancestor(tree, tips_named(tree, clade)) + 1
+    tips = tips_named(tree, clade)
+    return live_queries.ancestor_step(tree, tips) if is_symbolic(tree) else common_ancestor(tree, tips) + 1
 
 
-@function(f"tmrca(tree: Tree, clade: {TAXA}, stemAge: Bool = FALSE) -> RealPos")
-def ancestor_age(tree: Tree, clade: Taxa, stem: bool) -> float:
+@function(f"tmrca(tree: Tree, clade: {TAXA}, stemAge: Bool = FALSE) -> RealPos", traceable=True)
+def ancestor_age(tree: Tree, clade: Taxa, stem: bool) -> Any:
     """The age of the most recent common ancestor of some taxa or, with `stemAge`, that of its parent."""
     node = ancestor_index(tree, clade)
-    return node_age(tree, parent(tree, node) if stem else node)
+    if stem:
+        node = scalar_step(live_queries.parent_of, tree.parents, node) if is_symbolic(node) else parent(tree, node)
+    return node_age(tree, node)
 
 
-@function(f"Tree.containsClade(clade: {TAXA}) -> Bool")
-def contains_clade(tree: Tree, clade: Taxa) -> bool:
+@function(f"Tree.containsClade(clade: {TAXA}) -> Bool", traceable=True)
+def contains_clade(tree: Tree, clade: Taxa) -> Any:
     """Whether one branch separates these taxa from all others."""
-    return clade_node(tree, tips_named(tree, clade)) is not None
+    if not is_symbolic(tree):
+        return clade_node(tree, tips_named(tree, clade)) is not None
+    constraints = Constraints(tree.taxa, tree.rooted)
+    constraints.add_clade(clade_of(taxa_in(clade)))
+    return scalar_step(live_queries.is_met, constraints.met(tree))
 
 
-@function("Tree.isContainedInClade(node: Natural, clade: Clade) -> Bool")
-def is_in_clade(tree: Tree, node: int, clade: Clade) -> bool:
+@function("Tree.isContainedInClade(node: Natural, clade: Clade) -> Bool", traceable=True)
+def is_in_clade(tree: Tree, node: int, clade: Clade) -> Any:
     """Whether a node is the most recent common ancestor of a clade, or descends from it."""
+    if is_symbolic(tree):
+        number = node_numbered(tree, node) + 1
+        return scalar_step(live_queries.descends, tree.parents, number, ancestor_index(tree, clade))
     return node_numbered(tree, node) in subtree(tree.child_lists, ancestor_index(tree, clade) - 1)
 
 
@@ -179,7 +203,7 @@ def smallest_clade(tree: Tree, taxa: Taxa) -> Clade:
     return replace(clade_of(descendant_taxa(tree, node)), age=0.0 if tree.ages is None else node_age(tree, node))
 
 
-@function("Tree.getIndices() -> Natural[]")
+@function("Tree.getIndices() -> Natural[]", traceable=True)
 def indices(tree: Tree) -> list[int]:
     """The numbers of all nodes."""
     return list(range(1, tree.node_count + 1))
@@ -191,8 +215,10 @@ def fossils(tree: Tree) -> list[Taxon]:
     return [taxon for taxon, age in zip(tree.taxa, ages_of(tree).tolist()) if age > 0]
 
 
-@function("Tree.numSampledAncestors() -> Natural")
-def sampled_ancestor_count(tree: Tree) -> int:
+@function("Tree.numSampledAncestors() -> Natural", traceable=True)
+def sampled_ancestor_count(tree: Tree) -> Any:
     """The number of fossils on a branch of length 0, and of named nodes with one child."""
+    if is_symbolic(tree):
+        return scalar_step(live_queries.count_ancestors, tree.lengths, ages_of(tree), tree.tip_count)
     on_tips = (tree.lengths == 0) & (ages_of(tree) > 0)
     return int(on_tips[: tree.tip_count].sum()) + sum(len(tree.children(node)) == 1 for node in tree.labels)

@@ -2,8 +2,8 @@
 
 import math
 
-from revpy.kernels.maths import log, random_index
-from revpy.kernels.types import Rng
+from revpy.kernels.maths import exp, log, log_add, random_index
+from revpy.kernels.types import Function, Rng, Vector, apply
 from revpy.phylo.live_tree import NO_NODE
 from revpy.phylo.proposals.walking import (
     Moving,
@@ -38,14 +38,30 @@ def prune_and_regraft(tree: Moving, rng: Rng) -> float:
     return 0.0
 
 
+def _lies_below(tree: Moving, node: int, top: int) -> bool:
+    while node not in (top, NO_NODE):
+        node = tree.parents[node]
+    return node == top
+
+
+def swap_subtrees(tree: Moving, rng: Rng) -> float:
+    a, b = random_index(rng, tree.parents.size - 1), random_index(rng, tree.parents.size - 1)
+    if tree.parents[a] == tree.parents[b] or _lies_below(tree, a, b) or _lies_below(tree, b, a):
+        return -math.inf
+    exchange(tree, a, b)
+    return 0.0
+
+
 def timed_interchange(tree: Moving, rng: Rng) -> float:
     ages, parent = current_ages(tree), inner_node(tree, rng)
     node, uncle, top = either_child(tree, rng, parent), sibling(tree, parent), ages[tree.parents[parent]]
     stays = ages[sibling(tree, node)]
     old_room, new_room = top - max(stays, ages[node]), top - max(stays, ages[uncle])
+    if not (old_room > 0 and new_room > 0):
+        return -math.inf
     ages[parent] = top - new_room * rng.random()
     exchange(tree, node, uncle)
-    return log(new_room) - log(old_room)
+    return log(new_room / old_room)
 
 
 def narrow_exchange(tree: Moving, rng: Rng) -> float:
@@ -59,9 +75,9 @@ def narrow_exchange(tree: Moving, rng: Rng) -> float:
 
 def list_crossings(tree: Moving, parent: int) -> int:
     """Put into `work` the nodes whose branches pass the age of `parent`, and return their number."""
-    ages, count = current_ages(tree), 0
-    for node in range(ages.size - 1):
-        if ages[node] < ages[parent] < ages[tree.parents[node]]:
+    ages, root, count = tree.times, tree.parents.size - 1, 0
+    for node in range(root):
+        if ages[node] < ages[parent] and (tree.parents[node] == root or ages[parent] < ages[tree.parents[node]]):
             tree.work[count] = node
             count += 1
     return count
@@ -74,3 +90,26 @@ def regraft_at_same_age(tree: Moving, rng: Rng) -> float:
         return -math.inf
     regraft(tree, either_child(tree, rng, parent), tree.work[random_index(rng, count)])
     return 0.0
+
+
+def regraft_by_posterior(tree: Moving, rng: Rng, change: Function, log_weights: Vector) -> float:
+    """A Gibbs draw among the other lineages. The ratio makes up for leaving out the present one, of weight 1."""
+    parent = inner_node(tree, rng)
+    node, count = either_child(tree, rng, parent), list_crossings(tree, parent)
+    other, above, total, chosen = sibling(tree, node), tree.parents[parent], -math.inf, -1
+    for place in range(count):
+        target = tree.work[place]
+        regraft(tree, node, target)
+        log_weights[place] = apply(change, 0.0)
+        tree.parents[target] = tree.parents[parent]
+        tree.parents[parent], tree.parents[other] = above, parent
+        total = log_add(total, log_weights[place])
+        if total > -math.inf and rng.random() < exp(log_weights[place] - total):
+            chosen = place
+    if chosen < 0:
+        return -math.inf
+    total_back = 0.0
+    for place in range(count):
+        total_back = total_back if place == chosen else log_add(total_back, log_weights[place])
+    regraft(tree, node, tree.work[chosen])
+    return float(total - total_back - log_weights[chosen])

@@ -1,0 +1,30 @@
+"""The text of a tree that changes in a chain, without making a Tree for each sample."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from revpy.formats.changing_newick import changing_newick
+from revpy.kernels.types import Vector
+from revpy.phylo.live_tree import LiveTree
+from revpy.phylo.tree import Annotations
+
+
+def tree_text(
+    tree: LiveTree, notes: Annotations | None = None, of_nodes: bool = True, width: int = 0
+) -> tuple[list[Any], Callable[[Vector], str]]:
+    """The operands to sample, and what writes their cells. These follow the `width` numbers that the notes refer to."""
+    example, size = tree.frame.example, tree.node_count
+    write = changing_newick(example, tree.has_fixed_topology, notes or {}, of_nodes)
+
+    def fixed(cells: Vector) -> str:
+        return write(example.parents, example.postorder, cells[width:], cells[:width].tolist())
+
+    def moving(cells: Vector) -> str:
+        shape = cells[width + size :].view(np.int64)
+        return write(shape[:size], shape[size:], cells[width : width + size], cells[:width].tolist())
+
+    return (
+        ([tree.lengths], fixed) if tree.has_fixed_topology else ([tree.lengths, tree.parents, tree.postorder], moving)
+    )
