@@ -70,7 +70,7 @@ def _add_option(parser: argparse.ArgumentParser, parameter: Parameter, subject: 
     elif _takes_data(parameter):
         parser.add_argument(flag, nargs="+", metavar=("FILE", "COLUMN"), help="a table's columns, or a NEXUS matrix")
     else:
-        parser.add_argument(flag, nargs=count)  # type: ignore[arg-type]
+        parser.add_argument(flag, nargs=count)
 
 
 def _value(session: Session, parameter: Parameter, words: Any, is_subject: bool) -> Any:

@@ -28,15 +28,16 @@ INK, GREY, PALE = "#222222", "#777777", "#cccccc"
 _FEW = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
 _SEVERAL = ("#332288", "#88ccee", "#44aa99", "#117733", "#999933", "#ddcc77", "#cc6677", "#882255", "#aa4499")
 _MANY = (
-    *("#d1bbd7", "#ae76a3", "#882e72", "#1965b0", "#5289c7", "#7bafde", "#4eb265", "#90c987"),
+    *("#882e72", "#ae76a3", "#1965b0", "#5289c7", "#7bafde", "#4eb265", "#90c987"),
     *("#cae0ab", "#f7f056", "#f6c141", "#f1932d", "#e8601c", "#dc050c", "#72190e", "#222222"),
 )
 BLUE, ORANGE = _FEW[:2]
 # Viridis without its palest end, which vanishes as a thin line on white.
-SEQUENTIAL = ListedColormap(mpl.colormaps["viridis"](np.linspace(0, 0.93, 256)))
+SEQUENTIAL = ListedColormap(mpl.colormaps["viridis"](np.linspace(0, 0.88, 256)))
 
 _INCHES = (2, 200)
-_WIDE_RANGE = 50
+_WIDE_RANGE = 10
+_LARGEST = 1e300
 _STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -84,7 +85,9 @@ class Page:
     def figure(self, width: float, height: float, arranged: bool = True) -> Plot:
         """Of this size, unless another was asked for. If not `arranged`, the caller places the axes."""
         size = min(self.width or width, _INCHES[1]), min(self.height or height, _INCHES[1])
-        figure = Plot(figsize=size, layout="constrained" if arranged else "none")
+        figure = Plot(figsize=size, layout="constrained" if arranged else None)
+        if not arranged:
+            figure.set_layout_engine("none")  # whatever the user's settings of Matplotlib say
         if self.title:
             figure.suptitle(self.title, fontsize=11, **({} if arranged else {"y": 1 - 0.1 / size[1]}))
         return figure
@@ -121,7 +124,7 @@ def is_logarithmic(values: Floats, asked: bool | None) -> bool:
 def label_logarithmic(axis: Axis, low: float, high: float) -> None:
     """With plain numbers: Matplotlib's own labels are mathtext."""
     decades = math.log10(high) - math.log10(low)
-    ticks = (1,) if decades > 2 else (1, 2, 5)
+    ticks = (1,) if decades > 3 else (1, 3) if decades > 1.7 else (1, 2, 5)
     axis.set_major_locator(LogLocator(subs=ticks, numticks=7) if decades > 0.8 else MaxNLocator(4))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
@@ -130,6 +133,8 @@ def label_logarithmic(axis: Axis, low: float, high: float) -> None:
 def colour_scale(values: Floats, logarithmic: bool | None) -> Normalize:
     known = values[np.isfinite(values)]
     low, high = float(known.min()), float(known.max())
+    if max(-low, high) > _LARGEST:
+        raise RevError("some of the values are too large to draw")
     if high - low <= 1e-9 * abs(high):
         low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
     return (LogNorm if is_logarithmic(known, logarithmic) else Normalize)(low, high)
@@ -137,7 +142,7 @@ def colour_scale(values: Floats, logarithmic: bool | None) -> Normalize:
 
 def colour_bar(figure: Figure, scale: Normalize, label: str, **options: Any) -> None:
     bar = figure.colorbar(ScalarMappable(scale, SEQUENTIAL), label=label, **options)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     axis = bar.ax.xaxis if bar.orientation == "horizontal" else bar.ax.yaxis
     if isinstance(scale, LogNorm):
         label_logarithmic(axis, *axis.get_view_interval())

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -54,14 +55,14 @@ def draw_correlations(page: Page, matrices: Floats, names: Sequence[str] | None)
     cells = np.arange(size + 1) - 0.5
     gaps = 1.5 if size <= _MOST_NUMBERED else 0
     mesh = axes.pcolormesh(cells, cells, means, cmap="RdBu_r", vmin=-1, vmax=1, edgecolor="white", lw=gaps)
-    for row, column in zip(*np.tril_indices(size, -1)):
+    for row, column in np.argwhere(~means.mask).tolist():
         low, high = shortest_interval(np.sort(samples[:, row, column]), 0.95)
         is_clear, mean = len(samples) > 1 and (low > 0 or high < 0), means[row, column]
         if text := (f"{mean:.2f}" * (size <= _MOST_NUMBERED) + "*" * is_clear):
             colour = "white" if abs(mean) > 0.6 else INK
             axes.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
     font = min(9, 600 / size)
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
+    slanted: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
     axes.set_xticks(range(size - 1), names[:-1], fontsize=font, **slanted)
     axes.set_yticks(range(1, size), names[1:], fontsize=font)
     axes.set(xlim=(-0.5, size - 1.5), ylim=(size - 0.5, 0.5), aspect="equal", frame_on=False)

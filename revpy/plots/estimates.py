@@ -22,11 +22,11 @@ def draw_estimates(
     axes.set(xlabel=labels[0], ylabel=labels[1])
     if canvas.is_logarithmic(both, logarithmic):
         axes.set(xscale="log", yscale="log")
-    notes, crowding = [], np.interp(len(truth), [30, 800], [1, 0.5])
+    crowding = np.interp(len(truth), [30, 800], [1, 0.5])
     if intervals is not None:
         axes.vlines(truth, *intervals.T, color=BLUE, lw=0.8, alpha=0.35 * crowding**2, gid="intervals")
         held = ((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])).sum()
-        notes.append(f"{held} of {len(truth)} 95% intervals hold the true value")
+        axes.set_title(f"95% intervals hold {held} of the {len(truth)} true values", fontsize=8, loc="left")
     axes.plot(truth, estimates, "o", color=BLUE, ms=5 * crowding, mew=0, alpha=0.75, gid="estimates")
     # Axes with one range show bias best, but are no use if the estimates cover a sliver of it.
     x, y = (np.log(truth), np.log(estimates)) if logarithmic else (truth, estimates)
@@ -44,5 +44,4 @@ def draw_estimates(
     for axis, ends in zip((axes.xaxis, axes.yaxis), limits) if logarithmic else ():
         canvas.label_logarithmic(axis, *ends)
     canvas.legend(axes, list(keys.values()), list(keys), loc="upper left", fontsize=8)
-    axes.set_title("".join(notes), fontsize=8, loc="left")
     return figure

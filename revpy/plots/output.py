@@ -10,6 +10,7 @@ from revpy.plots.canvas import Plot
 
 _FORMATS = (".png", ".svg", ".pdf")
 _DPI, _MOST_PIXELS = 150, 5e7
+_WINDOW_PIXELS = 900  # a taller window would not fit on the screen
 
 
 def check_name(path: str) -> None:
@@ -42,6 +43,8 @@ def show(figure: Plot) -> None:
                 "there is no display to show the plot on (a window needs one, and Tk or Qt); "
                 'name a file, as with file="plot.png" in Rev or -o plot.png after `revpy plot`'
             )
+        figure.set_dpi(min(figure.dpi, _WINDOW_PIXELS / figure.get_figheight()))
+        figure.set_figheight(figure.get_figheight())  # which resizes the window
         pyplot.show(block=True)
     finally:
         pyplot.close(figure)

@@ -23,9 +23,9 @@ def draw_phenogram(
     if intervals is not None:
         lows, highs = (np.column_stack([places.x, ends]) for ends in intervals.T)
         bands = np.stack([lows[parents], lows[:-1], highs[:-1], highs[parents]], axis=1)
-        axes.fill(*bands.T[:2], color=BLUE, alpha=min(0.1, 0.6 / tips**0.6), lw=0, gid="intervals")
+        axes.fill(*bands.T[:2], color=BLUE, alpha=np.interp(tips, [30, 200], [0.09, 0.03]), lw=0, gid="intervals")
     lines = np.stack([points[parents], points[:-1]], axis=1)
-    thickness, opacity = np.interp(tips, [30, 250, 800], [1.2, 0.7, 0.45]), np.interp(tips, [30, 800], [1, 0.6])
+    thickness, opacity = np.interp(tips, [30, 250, 800], [1.2, 0.6, 0.3]), np.interp(tips, [30, 800], [1, 0.6])
     axes.add_collection(LineCollection(list(lines), color=INK, lw=thickness, alpha=opacity, gid="branches"))
     axes.autoscale_view()
     axes.set(

@@ -1,12 +1,13 @@
 """A rate matrix as states joined by arrows."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.patches import Circle, FancyArrowPatch
 
 from revpy.errors import RevError
-from revpy.phylo.tree import Floats
+from revpy.phylo.tree import Floats, Indices
 from revpy.plots import canvas
 from revpy.plots.canvas import GREY, SEQUENTIAL, Page, Plot
 
@@ -22,16 +23,17 @@ def _along(labels: Sequence[str]) -> list[int]:
     return [order.index(label) for label in labels]
 
 
-def _places(states: Sequence[str], changes: Floats) -> Floats:
+def _places(states: Sequence[str], changes: Indices) -> Floats:
     """Neighbours are 1 apart. Pairs such as A|0 lie on a grid if no arrow would cross a state, and others on a ring."""
     pairs = [state.split("|") for state in states]
     if all(len(pair) == 2 for pair in pairs):
         first, second = zip(*pairs)
         grid = np.column_stack([_along(first), np.negative(_along(second))]).astype(float)
-        if abs(grid[changes[:, 0].astype(int)] - grid[changes[:, 1].astype(int)]).max(initial=0) <= 1:
+        if abs(grid[changes[:, 0]] - grid[changes[:, 1]]).max(initial=0) <= 1:
             return grid
     angles = np.pi / 2 + np.pi / len(states) - 2 * np.pi * np.arange(len(states)) / len(states)
-    return np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * np.sin(np.pi / len(states)))
+    ring: Floats = np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * math.sin(math.pi / len(states)))
+    return ring
 
 
 def draw_rate_matrix(page: Page, q: Floats, states: Sequence[str] | None, label: str) -> Plot:
@@ -44,7 +46,7 @@ def draw_rate_matrix(page: Page, q: Floats, states: Sequence[str] | None, label:
     q = np.where(np.eye(len(q), dtype=bool), 0, q)
     if not (np.isfinite(q) & (q >= 0)).all():
         raise RevError("the rates off the diagonal must be finite and not negative")
-    changes, rates = np.argwhere(q), q[q > 0]
+    changes, rates = np.argwhere(q).astype(np.int64), q[q > 0]
     radius = max(0.22, canvas.text_width(states, 9) / 2 + 0.07)
     # From here on the unit is about an inch.
     places = _places(states, changes) * (2 * radius + np.interp(len(q), [4, 12, 30], [1.5, 0.85, 0.3]))
@@ -58,7 +60,8 @@ def draw_rate_matrix(page: Page, q: Floats, states: Sequence[str] | None, label:
         axes.text(place[0], place[1], state, ha="center", va="center", gid="state", zorder=4)
     if not rates.size:
         return figure
-    scale = canvas.colour_scale(rates, None)
+    # From 0, so that similar rates look similar.
+    scale = canvas.colour_scale(rates if canvas.is_logarithmic(rates, None) else np.append(rates, 0), None)
     for (start, end), rate in zip(changes, rates):
         line = places[end] - places[start]
         ahead = line / np.hypot(*line)
@@ -66,7 +69,7 @@ def draw_rate_matrix(page: Page, q: Floats, states: Sequence[str] | None, label:
         tail = places[start] + radius * ahead + _LANE * left
         head = places[end] - radius * ahead + _LANE * left
         level = float(scale(rate))
-        width = (0.7 + 3.5 * level) * (1 if len(rates) <= _MOST_NUMBERED else 0.5)
+        width = (0.7 + 3.5 * level) * min(1, _MOST_NUMBERED / len(rates)) ** 0.7
         shape = f"simple,tail_width={width},head_width={4 + 1.6 * width},head_length={6 + width}"
         arrow = FancyArrowPatch(tail, head, arrowstyle=shape, fc=SEQUENTIAL(level), lw=0, zorder=1 + level)
         axes.add_patch(arrow).set_gid(f"{states[start]} -> {states[end]}")

@@ -98,8 +98,8 @@ def support_dots(axes: Axes, places: Places, supports: Mapping[int, float], size
     return keys
 
 
-def pies(axes: Axes, centres: Floats, shares: Shares, colours: Mapping[str, str], size: float, name: str) -> None:
-    """`centres` has a row for each row of the shares; `size` is the diameter in points."""
+def pies(axes: Axes, centres: Floats, shares: Shares, colours: Mapping[str, str], sizes: Floats, name: str) -> None:
+    """`centres` and `sizes`, the diameters in points, follow the rows of the shares."""
     rows, columns = np.nonzero(shares.table > 1e-3)
     ends = 90 + 360 * shares.table.cumsum(axis=1)
     wedges = [
@@ -108,7 +108,9 @@ def pies(axes: Axes, centres: Floats, shares: Shares, colours: Mapping[str, str]
     ]
     look: Any = {"offset_transform": axes.transData, "transform": IdentityTransform(), "zorder": 3, "clip_on": False}
     faces = [colours[shares.states[column]] for column in columns]
-    drawn = PathCollection(wedges, [size**2 / 4], offsets=centres[rows], facecolors=faces, lw=0, gid=name, **look)
+    drawn = PathCollection(
+        wedges, sizes[rows] ** 2 / 4, offsets=centres[rows], facecolors=faces, lw=0, gid=name, **look
+    )
     axes.add_collection(drawn, autolim=False)
 
 

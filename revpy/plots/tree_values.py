@@ -8,9 +8,10 @@ import numpy as np
 
 from revpy.errors import RevError, did_you_mean, listing
 from revpy.formats.newick import number_or_nan
+from revpy.formats.traces import Warn
 from revpy.phylo.characters import ContinuousData, DiscreteData
 from revpy.phylo.matching import rows_for_tips
-from revpy.phylo.tree import Floats, Tree
+from revpy.phylo.tree import Floats, Indices, Tree
 from revpy.plots.logs import Log
 
 Intervals = dict[int, tuple[float, float]]
@@ -68,7 +69,7 @@ def by_branch(tree: Tree, label: str, values: Sequence[float] | Floats) -> Colou
     return Colouring(label, np.append(values[: tree.root], np.nan))
 
 
-def from_log(tree: Tree, log: Log, name: str | None) -> Colouring:
+def from_log(tree: Tree, log: Log, name: str | None, warn: Warn) -> Colouring:
     """Posterior means. A log of mnStochasticBranchRate gives the speciation rate unless another is named."""
     if name is None and "avg_lambda" not in log.arrays:
         raise RevError(f"say with 'colorBy' which vector in {log.source} to colour by; it has {log.contents()}")
@@ -77,7 +78,30 @@ def from_log(tree: Tree, log: Log, name: str | None) -> Colouring:
     samples = log.array("avg_lambda") - log.array("avg_mu") if is_net else log.array(name)
     if samples.ndim != 2:
         raise RevError(f"'{name}' is a matrix, but a vector with a value for each branch is needed")
-    return by_branch(tree, f"{_LOGGED.get(name, name)} (posterior mean)", samples.mean(axis=0))
+    colouring = by_branch(tree, f"{_LOGGED.get(name, name)} (posterior mean)", samples.mean(axis=0))
+    if name in _LOGGED and {"avg_lambda", "num_shifts"} <= set(log.arrays):
+        _check_numbering(tree, log, warn)
+    return colouring
+
+
+def _check_numbering(tree: Tree, log: Log, warn: Warn) -> None:
+    """A log has only the branches' numbers, and the same tree written in another order has other numbers.
+
+    Sisters without a shift have the same rate, unless states change at speciation. Strangers need not.
+    """
+    rates, is_quiet = log.array("avg_lambda"), log.array("num_shifts") == 0
+    pairs = np.array([children[:2] for children in tree.child_lists if len(children) > 1], int).reshape(-1, 2)
+
+    def unlike(first: Indices, second: Indices) -> float:
+        both = is_quiet[:, first] & is_quiet[:, second]
+        return float((both & ~np.isclose(rates[:, first], rates[:, second], 1e-3, 0)).sum() / max(both.sum(), 1))
+
+    sisters, strangers = unlike(*pairs.T), unlike(pairs[:, 0], np.roll(pairs[:, 1], len(pairs) // 2))
+    advice = "give the very tree that the analysis read, not a summary or a copy in another order"
+    if sisters > max(strangers / 2, 1e-3):
+        raise RevError(f"the branches in {log.source} are not numbered as this tree's are; {advice}")
+    if sisters > 1e-3:
+        warn(f"in {log.source}, sister branches differ without a shift; unless states change at speciation, {advice}")
 
 
 def supports(tree: Tree) -> dict[int, str]:

@@ -43,7 +43,7 @@ def _state_keys(decoration: Decoration) -> tuple[dict[str, str], list[tuple[str,
     """The colour of each state that occurs, and the entries of the legend."""
     tables = filter(None, [decoration.pies, decoration.start_pies, *decoration.traits])
     used = dict.fromkeys(
-        state for found in tables for state, any_ in zip(found.states, found.table.any(axis=0)) if any_
+        state for found in tables for state, any_ in zip(found.states, found.table.sum(axis=0)) if any_
     )
     states = [state for state in used if state != OTHER]
     labels = decoration.state_labels or states
@@ -79,8 +79,8 @@ def draw_tree(page: Page, tree: Tree, decoration: Decoration) -> Plot:
     if tree_width < 0.5 or height - head - _AXIS < 0.5:
         raise RevError("the labels and keys leave no room for the tree; give a larger width or height")
 
-    def add_axes(left: float, bottom: float, across: float, up: float, **options: Axes) -> Axes:
-        return figure.add_axes((left / width, bottom / height, across / width, up / height), **options)
+    def add_axes(left: float, bottom: float, across: float, up: float, sharey: Axes | None = None) -> Axes:
+        return figure.add_axes((left / width, bottom / height, across / width, up / height), sharey=sharey)
 
     axes = last = add_axes(_MARGIN, _AXIS, tree_width, height - head - _AXIS)
     _set_axis(axes, places, decoration, is_tall=rows_height > _TALL)
@@ -89,7 +89,7 @@ def draw_tree(page: Page, tree: Tree, decoration: Decoration) -> Plot:
         scale = canvas.colour_scale(colouring.values, decoration.logarithmic)
         bar = add_axes(_MARGIN + 0.1, height - keys_top + 0.48, min(2.6, width - 0.8), 0.12)
         canvas.colour_bar(figure, scale, colouring.label, cax=bar, orientation="horizontal")
-    thickness = min(max(0.4 * pitch, 0.6), 2.4) if colouring else min(max(0.2 * pitch, 0.4), 1.1)
+    thickness = min(max(0.55 * pitch, 0.7), 2.4) if colouring else min(max(0.2 * pitch, 0.45), 1.1)
     tree_marks.branches(axes, places, colouring, scale, lw=thickness, color=GREY if colours else INK)
     _draw_nodes(axes, places, decoration, colours, pitch)
     if has_dots:
@@ -123,17 +123,21 @@ def _set_axis(axes: Axes, places: Places, decoration: Decoration, is_tall: bool)
 
 def _draw_nodes(axes: Axes, places: Places, decoration: Decoration, colours: Mapping[str, str], pitch: float) -> None:
     tree, x, y, _ = places
-    size = min(max(1.1 * pitch, 3.5), 13)
     if decoration.age_intervals:
         tree_marks.age_bars(axes, places, decoration.age_intervals, min(max(0.45 * pitch, 1), 6))
+    if not (pies := decoration.pies):
+        return
+    # On a crowded tree, the nodes of large clades have room for larger pies.
+    below = np.ones(tree.node_count)
+    for node in tree.postorder[tree.postorder >= tree.tip_count].tolist():
+        below[node] = below[list(tree.children(node))].sum()
+    sizes = np.maximum(1.1 * pitch, 1.5 * np.log2(below)).clip(3, 13)
     if starts := decoration.start_pies:
         corners = np.column_stack([x[tree.parents[:-1]], y[:-1]])
-        tree_marks.pies(axes, corners, starts._replace(table=starts.table[:-1]), colours, 0.6 * size, "start pies")
-    if pies := decoration.pies:
-        inner = slice(tree.tip_count, None)
-        tree_marks.pies(
-            axes, np.column_stack([x, y])[inner], pies._replace(table=pies.table[inner]), colours, size, "pies"
-        )
+        tree_marks.pies(axes, corners, starts._replace(table=starts.table[:-1]), colours, 0.6 * sizes, "start pies")
+    inner = slice(tree.tip_count, None)
+    centres = np.column_stack([x, y])[inner]
+    tree_marks.pies(axes, centres, pies._replace(table=pies.table[inner]), colours, sizes[inner], "pies")
 
 
 def _draw_names(axes: Axes, last: Axes, places: Places, intervals: Intervals, font: float) -> None:

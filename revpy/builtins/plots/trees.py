@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from revpy.builtins.ancestors.fits import reconstruct
-from revpy.builtins.characters.types import CONTINUOUS, DISCRETE, EITHER
+from revpy.builtins.characters.types import CONTINUOUS, EITHER
 from revpy.builtins.plots.declaring import BURNIN, LOG, as_list, only_for, plot, read_log
 from revpy.errors import RevError
 from revpy.formats.nexus import Document
 from revpy.formats.text import read_text
 from revpy.formats.tree_files import TreeReader, find_trees
 from revpy.language.interpreter import Interpreter
+from revpy.phylo.characters import CharacterData
 from revpy.phylo.markov.results import GammaMkFit, MkFit
 from revpy.phylo.trait_fits import Reconstruction
 from revpy.phylo.tree import Tree
@@ -56,7 +57,7 @@ def _colouring(
     if trace is not None:
         if isinstance(by, list):
             raise RevError("with 'trace', 'colorBy' is the name of a vector in that log")
-        return tree_values.from_log(tree, read_log(interpreter, trace, burnin), by)
+        return tree_values.from_log(tree, read_log(interpreter, trace, burnin), by, interpreter.warn)
     only_for("a 'trace'", burnin=burnin)
     if isinstance(by, str):
         return tree_values.by_branch(tree, by, tree_values.annotated_numbers(tree, by))
@@ -70,6 +71,8 @@ def _colouring(
 def _traits(tree: Tree, data: Any, names: Any, pies: "Shares | None") -> "list[Shares]":
     from revpy.plots.tree_values import tip_states
 
+    if not all(isinstance(matrix, CharacterData) for matrix in as_list(data)):
+        raise RevError("'tipStates' needs character data, as from readTraits(), or a vector of them")
     if (count := sum(len(matrix.included_characters) for matrix in as_list(data))) > _MOST_TRAITS:
         raise RevError(f"{count} characters are too many to draw; keep up to {_MOST_TRAITS} with excludeCharacter()")
     traits = [trait for matrix in as_list(data) for trait in tip_states(tree, matrix)]
@@ -89,7 +92,7 @@ def _wanted(asked: bool | None, usual: bool, found: Any, lack: str) -> Any:
 @plot(
     "plotTree(tree: Tree|String|MkFit|AncestralValues)",
     f"colorBy/color_branch_by: String|Real[] = NULL, trace: {LOG} = NULL, {BURNIN}, logScale: Bool = NULL"
-    f", legend: String = NULL, tipStates: {EITHER}|{DISCRETE}[]|{CONTINUOUS}[] = NULL"
+    f", legend: String = NULL, tipStates: {EITHER}|Any[] = NULL"
     ", traitNames: String|String[] = NULL, stateLabels: String[] = NULL, pies: Bool = NULL, support: Bool = NULL"
     ", ageBars: Bool = NULL, tipLabels: Bool = NULL",
 )
@@ -99,7 +102,7 @@ def plot_tree(interpreter: Interpreter, page: "Page", subject: Any, by: Any, tra
     colorBy is a value for each branch, the name of an annotation, or the name of a vector in the log `trace`, whose
     posterior means are used. A log of mnStochasticBranchRate has "avg_lambda" (the default), "avg_mu", "net_div" and
     "num_shifts". A gamma fit is coloured by its edge rates, and a continuous one by its estimates. The scale is
-    logarithmic if the values span over a factor of 50, unless logScale says; `legend` is its label.
+    logarithmic if the values span over a factor of 10, unless logScale says; `legend` is its label.
 
     tipStates draws a column for each discrete trait. A polymorphic tip's box is split, and an uncertain one's is
     pale as well. A fit from fitMk() or a tree from ancestralStateTree() has pies of the states' probabilities.
