@@ -75,6 +75,13 @@ def _run(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--cores", dest="options", metavar="N", action="append", type=_cores, help="use at most N cores"
     )
+    parser.add_argument(
+        "--auto-moves",
+        dest="options",
+        action="append_const",
+        const="autoMoves=true",
+        help="add self-tuning moves to the script's own",
+    )
     parser.add_argument("-v", "--version", action="version", version=f"revpy {__version__}")
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="args", help="given to the script as `args`")
     options = parser.parse_args(arguments)

@@ -10,10 +10,12 @@ from typing import NamedTuple
 from revpy.kernels.types import Function, IntMatrix, Ints, Matrix, Rng, Vector, apply, compiled_as, sample
 
 # Columns of `steps`. A variable is a step without a record. STATE is the step's restored scratch memory.
-RECORD, KIND, START, SIZE, STATE_START, STATE_SIZE, FIRST_EDGE, END_EDGE = range(8)
+RECORD, KIND, START, SIZE, STATE_START, STATE_SIZE, FIRST_EDGE, END_EDGE, COST = range(9)
 PLAIN, PRIOR, LIKELIHOOD = range(3)
 # Columns of `moves`, after RECORD. Targets (steps) and guards (cells) are ranges of `lists`.
-FIRST_TARGET, FIRST_GUARD, END_GUARD, WORK, CANCELS = range(1, 6)
+FIRST_TARGET, FIRST_GUARD, END_GUARD, WORK, CANCELS, NOTES, LEARN = range(1, 8)
+# Cells from NOTES on, of a move that learns: its tries for each turn and so far, and how its last proposal went.
+REPEATS, AGE, CHANCE, SPENT = range(4)
 # Columns of `rules`. The schedule draws a move by Walker's alias method.
 WEIGHT, THRESHOLD, ALIAS, TUNING_CELL, TARGET_RATE, DIRECTION, LOWEST, HIGHEST = range(8)
 # Columns of `counts`.
@@ -147,6 +149,16 @@ def _is_allowed(t: Tables, move: int) -> bool:
     return True
 
 
+def _teach(t: Tables, move: int, counts: IntMatrix, ratio: float, count: int) -> None:
+    notes, spent = t.moves[move, NOTES], 1
+    for entry in range(count):
+        spent += t.steps[t.journal[entry], COST]
+    counts[move, TUNINGS] += 1
+    t.values[notes + AGE], t.values[notes + SPENT] = counts[move, TUNINGS], spent
+    t.values[notes + CHANCE] = 1.0 if ratio >= 0 else math.exp(ratio) if ratio < 0 else 0.0
+    call_record(t.control[CODE] + t.moves[move, LEARN])
+
+
 def _propose(t: Tables, move: int, counts: IntMatrix, rng: Rng) -> None:
     if not _is_allowed(t, move):
         counts[move, SKIPPED] += 1
@@ -169,6 +181,8 @@ def _propose(t: Tables, move: int, counts: IntMatrix, rng: Rng) -> None:
     counts[move, PERIOD_TRIED] += 1
     counts[move, PERIOD_ACCEPTED] += keep
     counts[move, FAILED] += math.isnan(ratio)
+    if t.moves[move, NOTES]:
+        _teach(t, move, counts, ratio, count)
 
 
 def probe(_: float, t: Tables) -> float:
@@ -256,9 +270,11 @@ def advance(
                     _tune(t, rules, counts)
                 break
             left -= 1
-            _propose(t, move, counts, rng)
-            if control[INSPECT]:
-                sample(inspect, rng)
+            notes = t.moves[move, NOTES]
+            for _ in range(int(t.values[notes + REPEATS] + rng.random()) if notes else 1):
+                _propose(t, move, counts, rng)
+                if control[INSPECT]:
+                    sample(inspect, rng)
         full = control[LOG] and not control[STOP] and _take_samples(t, monitors, samples)
         if full or control[GENERATION] == control[LAST_GENERATION]:
             return

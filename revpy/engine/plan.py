@@ -15,6 +15,7 @@ from revpy.kernels.operands import Callback, Scratch, Slot, leaves
 from revpy.kernels.types import IntMatrix, Ints, Matrix, returns_value
 
 _BUFFERED_NUMBERS = 1 << 16
+_COST_OF_A_CALL, _COST_OF_PYTHON = 20, 20_000
 
 
 def _sources(operand: Any) -> Iterator[Slot]:
@@ -38,6 +39,17 @@ def _needed(operands: Any, known: Iterable[Slot] = ()) -> list[Slot]:
             found.append(slot)
             pending += _sources(slot.step.operands) if slot.step else ()
     return sorted(found, key=lambda slot: slot.serial)
+
+
+def _cost(slot: Slot) -> int:
+    """The work that a step counts as: the cells that it can read and write, apart from constants."""
+    if slot.step is None:
+        return slot.size
+    cells = sum(
+        leaf.size if isinstance(leaf, Slot) else leaf.initial.size if isinstance(leaf, Scratch) else 0
+        for leaf in leaves(slot.step.operands)
+    )
+    return slot.size + cells + (_COST_OF_PYTHON if isinstance(slot.step.kernel, Callback) else _COST_OF_A_CALL)
 
 
 def _alias_table(weights: Sequence[float]) -> tuple[list[float], list[int]]:
@@ -73,7 +85,7 @@ class Plan:
         ordered = dict.fromkeys([*self.active, *(slot for slots in monitored for slot in slots)])
         self._numbers = {slot: number for number, slot in enumerate(ordered)}
         self.steps, self.edges = self._step_tables()
-        self.moves = _table([self._move_row(proposal) for _, proposal in moves], 6)
+        self.moves = _table([self._move_row(proposal) for _, proposal in moves], 8)
         self.rules = self._rules(moves)
         self.monitors, self.buffer_size = self._monitor_table(recordings, sampled, monitored)
         self.lists = np.array(self._lists, np.int64)
@@ -97,8 +109,8 @@ class Plan:
             first_edge, state = len(edges), self._place_state(slot)
             edges += children.get(slot, {}).items()
             kind, start = self._kinds.get(slot, loop.PLAIN), self.layout.offset(slot)
-            rows.append((self._record(slot), kind, start, slot.size, *state, first_edge, len(edges)))
-        return _table(rows, 8), np.array(edges, np.uint64).reshape(-1, 2).view(np.int64)
+            rows.append((self._record(slot), kind, start, slot.size, *state, first_edge, len(edges), _cost(slot)))
+        return _table(rows, 9), np.array(edges, np.uint64).reshape(-1, 2).view(np.int64)
 
     def _place_state(self, slot: Slot) -> tuple[int, int]:
         """Lay a step's restored scratch arrays end to end, so that one copy keeps or undoes them."""
@@ -123,7 +135,7 @@ class Plan:
         return start
 
     def _move_row(self, proposal: Proposal) -> tuple[int, ...]:
-        block, offset = proposal.block, self.layout.offset
+        block, lesson, offset = proposal.block, proposal.lesson, self.layout.offset
         return (
             8 * self.layout.record(proposal.kernel, proposal.operands, self._hastings),
             self._list(self._numbers[slot] for slot in block.slots),
@@ -131,6 +143,8 @@ class Plan:
             len(self._lists),
             offset(block.work) if block.work else -1,
             0 if proposal.cancels is None else offset(proposal.cancels),
+            offset(lesson.operands[0]) if lesson else 0,
+            8 * self.layout.record(lesson.kernel, lesson.operands) if lesson else 0,
         )
 
     def _rules(self, moves: Sequence[tuple[Move, Proposal]]) -> Matrix:
@@ -138,7 +152,7 @@ class Plan:
         rules[:, loop.WEIGHT] = weights = [move.weight for move, _ in moves]
         rules[:, loop.THRESHOLD], rules[:, loop.ALIAS] = _alias_table(weights)
         for row, (move, proposal) in zip(rules, moves):
-            if (tuning := proposal.tuning) and move.tune:
+            if (tuning := proposal.tuning) and move.tune and not proposal.lesson:
                 cell = self.layout.offset(tuning.cell)
                 row[loop.TUNING_CELL :] = cell, move.target_rate, tuning.direction, tuning.lowest, tuning.highest
         return rules

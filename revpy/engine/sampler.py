@@ -27,6 +27,7 @@ class Recipe(NamedTuple):
     show: Callable[[Node], str]  # a value, for messages
     schedule: str = "random"
     tries: int = 1000
+    choose_more: Callable[[Lowering, Sequence["BuiltMove"]], Sequence[Move]] | None = None  # given the script's own
 
 
 class BuiltMove(NamedTuple):
@@ -48,15 +49,11 @@ def _at(position: Position | None) -> Iterator[None]:
 class Sampler:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.lowering = recipe, Lowering(recipe.model.duplicate())
-        self.moves: list[BuiltMove] = []
         self._mailbox, self._probes = Scratch(1, dtype="int64"), False
-        for move in recipe.moves:
-            with _at(move.position):
-                context = MoveContext(self.lowering, move, self._mailbox)
-                proposal = move.build(context)
-            if move.weight > 0:
-                self.moves.append(BuiltMove(move, proposal, context.moved))
-                self._probes |= context.probes
+        every = [self._build(move) for move in recipe.moves]
+        if recipe.choose_more:
+            every += [self._build(move) for move in recipe.choose_more(self.lowering, every)]
+        self.moves = [built for built in every if built.move.weight > 0]
         if not self.moves:
             raise RevError("an analysis needs at least one move with a weight above 0")
         self.moved = {variable for built in self.moves for variable in built.variables}
@@ -69,6 +66,13 @@ class Sampler:
             if count > 1:
                 raise RevError(f"{count} monitors would write to the same file, {shared}")
         self.plan = Plan(self.lowering, [built[:2] for built in self.moves], self.recordings)
+
+    def _build(self, move: Move) -> BuiltMove:
+        with _at(move.position):
+            context = MoveContext(self.lowering, move, self._mailbox)
+            proposal = context.taught(move.build(context))
+        self._probes |= context.probes and move.weight > 0
+        return BuiltMove(move, proposal, context.moved)
 
     @property
     def proposals_per_generation(self) -> int:
@@ -88,5 +92,5 @@ class Sampler:
 
     def memory_of(self, built: BuiltMove) -> list[Scratch]:
         """What a move remembers between proposals, such as its step size."""
-        found = dict.fromkeys(leaves(built.proposal.operands))
+        found = dict.fromkeys(leaves((built.proposal.operands, built.proposal.lesson)))
         return [s for s in found if isinstance(s, Scratch) and s not in (self._mailbox, built.proposal.block.work)]

@@ -70,8 +70,16 @@ def _parts(space: Space, piece: int, values: Vector, coordinates: Vector) -> tup
     return values[row[VALUE] : row[END_VALUE]], coordinates[row[COORDINATE] : row[END_COORDINATE]]
 
 
-def _log_distances(x: float, lower: float, upper: float) -> tuple[float, float]:
-    return log(x - lower) if lower > -math.inf else 0.0, log(upper - x) if upper < math.inf else 0.0
+def free_number(x: float, lower: float, upper: float) -> tuple[float, float]:
+    """A number's coordinate, and its log Jacobian."""
+    below, above = log(x - lower) if lower > -math.inf else 0.0, log(upper - x) if upper < math.inf else 0.0
+    return x if lower == -math.inf and upper == math.inf else below - above, below + above
+
+
+def bounded_number(y: float, lower: float, upper: float) -> float:
+    if lower == -math.inf:
+        return y if upper == math.inf else upper - exp(-y)
+    return lower + (exp(y) if upper == math.inf else (upper - lower) / (1 + exp(-y)))
 
 
 def unconstrain(space: Space, piece: int, values: Vector, coordinates: Vector) -> float:
@@ -83,16 +91,13 @@ def unconstrain(space: Space, piece: int, values: Vector, coordinates: Vector) -
             y[i] = log(x[i]) - last
             jacobian += y[i] + last
         return jacobian
-    lower, upper = space.bounds[piece, 0], space.bounds[piece, 1]
-    below, above = _log_distances(x[0], lower, upper)
-    y[0] = x[0] if lower == -math.inf and upper == math.inf else below - above
-    return below + above
+    y[0], jacobian = free_number(x[0], space.bounds[piece, 0], space.bounds[piece, 1])
+    return jacobian
 
 
 def constrain(space: Space, piece: int, values: Vector, coordinates: Vector) -> None:
     """Write a piece's values."""
     x, y = _parts(space, piece, values, coordinates)
-    lower, upper = space.bounds[piece, 0], space.bounds[piece, 1]
     if y.size < x.size:
         highest, total = 0.0, 0.0
         for coordinate in y:
@@ -102,7 +107,5 @@ def constrain(space: Space, piece: int, values: Vector, coordinates: Vector) -> 
             total += x[i]
         for i in range(x.size):
             x[i] /= total
-    elif lower == -math.inf:
-        x[0] = y[0] if upper == math.inf else upper - exp(-y[0])
     else:
-        x[0] = lower + (exp(y[0]) if upper == math.inf else (upper - lower) / (1 + exp(-y[0])))
+        x[0] = bounded_number(y[0], space.bounds[piece, 0], space.bounds[piece, 1])

@@ -8,6 +8,7 @@ DEFAULTS: dict[str, Any] = {
     "outputPrecision": 7,  # significant digits of printed and logged numbers
     "printNodeIndex": True,  # [&index=i] in printed trees
     "cores": 0,  # how many an analysis may use; 0 is all that the process may
+    "autoMoves": False,  # add automatic moves to those that a script gives an analysis
     "keepPrevious": True,  # move the files of an earlier run to .previous/ instead of overwriting them
     "debugMCMC": 0,  # above 0, recompute the whole model after every proposal and compare
     "debug": False,  # let an internal error show its Python traceback

@@ -1,6 +1,8 @@
 """Declare a move. Each also gets the parameters `tune`, `weight` and `tuneTarget`."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from revpy.builtins.moves.targets import Choose, reals, signed
@@ -12,12 +14,15 @@ from revpy.graph.types import declare_class, declare_type
 from revpy.kernels.operands import CHAIN_RNG
 from revpy.kernels.types import parameter_kinds
 from revpy.language.interpreter import Interpreter
+from revpy.language.signature import parse_signature
 
 MOVE = declare_type("Move")
 declare_class(Move, MOVE)
 MOVE_NAMES: list[str] = []
+_CONSTRUCTORS: dict[str, tuple[str, Callable[..., Move]]] = {}
 _WEIGHT = "It is tried `weight` times a generation"
 _TUNED = f"{_WEIGHT}; `tune` adapts its step to the acceptance rate `tuneTarget`."
+_LEARNS = f"{_WEIGHT}; `tune` adapts its step to the acceptance rate `tuneTarget`, with or without a tuningInterval."
 _NOTHING_TO_TUNE = f"{_WEIGHT}. It has no step size, so tune and tuneTarget change nothing."
 declare("VectorMoves() -> Move[]", list, doc="An empty vector of moves.\n> moves = VectorMoves()")
 
@@ -33,23 +38,34 @@ def move(declaration: str, *, target_rate: float | None = None, flag: str = "", 
     common = f"{flags}, weight: RealPos = 1.0, tuneTarget: Probability = {target_rate or 0.44}"
 
     def register(build: F) -> F:
-        def construct(interpreter: Interpreter, *arguments: Any) -> Move:
+        def construct(interpreter: Interpreter | None, *arguments: Any) -> Move:
             *own, weight, target = arguments
             tune = own.pop(-2 if flag else -1)
             if not 0 < target < 1 or not weight < 1e9:
                 raise RevError(f"{name}() needs a tuneTarget between 0 and 1, and a weight below 1e9")
-            return Move(
-                name, lambda context: build(context, *own), weight, tune, target, interpreter.position, **fields
-            )
+            position = interpreter.position if interpreter else None
+            return Move(name, lambda context: build(context, *own), weight, tune, target, position, **fields)
 
         full = f"{declaration[:-1]}{'' if declaration.endswith('()') else ', '}{common}) -> Move"
-        remark = "" if "tuneTarget" in (build.__doc__ or "") else _TUNED if target_rate else _NOTHING_TO_TUNE
+        tuned = _LEARNS if fields.get("learns") else _TUNED
+        remark = "" if "tuneTarget" in (build.__doc__ or "") else tuned if target_rate else _NOTHING_TO_TUNE
         doc = f"{build.__doc__}\n\n{remark}"
         declare(full, construct, doc=doc, pure=False, takes_context=True, live=True)
         MOVE_NAMES.append(name)
+        _CONSTRUCTORS[name] = full, construct
         return build
 
     return register
+
+
+@cache
+def _defaults(name: str) -> list[Any]:
+    return [parameter.default for parameter in parse_signature(_CONSTRUCTORS[name][0]).parameters]
+
+
+def move_named(name: str, *arguments: Any, **fields: Any) -> Move:
+    """What a script gets from `name(*arguments)`, with other values for these fields. Its module must be imported."""
+    return replace(_CONSTRUCTORS[name][1](None, *arguments, *_defaults(name)[len(arguments) :]), **fields)
 
 
 def kernel_move(

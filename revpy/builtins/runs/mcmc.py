@@ -26,7 +26,7 @@ from revpy.language.interpreter import Interpreter
 declare_class(Analysis, declare_type("MCMC"))
 
 _COMMON = (
-    'model: Model, monitors: Monitor[], moves: Move[], moveschedule: String = "random" {sequential|random|single}'
+    'model: Model, monitors: Monitor[], moves: Move[] = NULL, moveschedule: String = "random" {sequential|random|single}'
     ', nruns: Natural = 1, combine: String = "none" {sequential|mixed|none}, ntries: Natural = 1000'
 )
 _MOST_CHAINS = 1000
@@ -36,7 +36,7 @@ def team_of(interpreter: Interpreter) -> Team:
     return Team(interpreter.options["cores"], interpreter.ranks)
 
 
-def checked_recipe(model: Model, monitors: list[Monitor], moves: list[Move], *settings: Any) -> Recipe:
+def checked_recipe(model: Model, monitors: list[Monitor], moves: list[Move] | None, *settings: Any) -> Recipe:
     late = [
         original.name
         for original, node in model.originals()
@@ -44,7 +44,7 @@ def checked_recipe(model: Model, monitors: list[Monitor], moves: list[Move], *se
     ]
     if late:
         raise RevError(f"{listing(late)} was clamped or unclamped after model() made its copy; call model() again")
-    return Recipe(model, moves, monitors, show_value, *settings)
+    return Recipe(model, moves or [], monitors, show_value, *settings)
 
 
 def started(
@@ -55,6 +55,10 @@ def started(
     heats: tuple[float, float] = (1, 1),
     tempering: Tempering = Tempering(),  # noqa: B008 (immutable)
 ) -> Analysis:
+    if interpreter.options["autoMoves"] or not recipe.moves:
+        from revpy.builtins.automatic.choosing import automatic_moves
+
+        recipe = recipe._replace(choose_more=automatic_moves)
     position, sampler = interpreter.position, Sampler(recipe)
     replicates = independent_runs(sampler, interpreter.rng, runs, heats, tempering)
     analysis = Analysis(replicates, team_of(interpreter), interpreter.notify, combine)
@@ -76,12 +80,14 @@ def _analysis(interpreter: Interpreter, common: tuple[Any, ...], **options: Any)
 def mcmc(interpreter: Interpreter, *arguments: Any) -> Analysis:
     """An analysis that samples a model's posterior.
 
+    Without moves, it chooses some for every variable that is not clamped, and they tune themselves.
+
     A generation is as many proposals as the weights sum to: drawn by weight ("random") or in the order given
     ("sequential"); or it is one proposal ("single"). The first run starts from the variables' values and the
     others from the prior. A start with a finite posterior is searched for until `ntries` tries in a row bring no
     progress. The heats are powers of the prior, the likelihood and both.
 
-    > analysis = mcmc(model(y), [mnModel(filename="output/model.log")], [mvSlide(mu)], nruns=2)
+    > analysis = mcmc(model(y), [mnModel(filename="output/model.log")], nruns=2)
     """
     prior_heat, likelihood_heat, heat = arguments[-3:]
     return _analysis(interpreter, arguments[:-3], heats=(prior_heat * heat, likelihood_heat * heat))

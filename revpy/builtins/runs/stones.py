@@ -78,12 +78,12 @@ def _tag(stone: int) -> str:
 
 
 @procedure(
-    "powerPosterior(model: Model, moves: Move[], monitors: Monitor[], filename: String, powers: RealPos[] = NULL"
+    "powerPosterior(model: Model, moves: Move[] = NULL, monitors: Monitor[], filename: String, powers: RealPos[] = NULL"
     ", cats: Natural = 100, alpha: RealPos = 0.2, sampleFreq: Natural = 100, procPerLikelihood: Natural = 1)"
     " -> PowerPosterior"
 )
 def power_posterior(
-    interpreter: Interpreter, model: Model, moves: list[Move], monitors: list[Monitor], file: str, *rest: Any
+    interpreter: Interpreter, model: Model, moves: list[Move] | None, monitors: list[Monitor], file: str, *rest: Any
 ) -> PowerPosterior:
     """Samples of the log-likelihood under the prior times powers of the likelihood, for a marginal likelihood.
 

@@ -1,0 +1,1 @@
+"""Moves that learn, and the choice of moves for a model."""
