@@ -233,7 +233,8 @@ def _matrix(rows: Any) -> Any:
 
 
 def _whole(value: Any) -> int | float:
-    return int(value) if isinstance(value, int) or math.isfinite(value) else float(value)
+    """It never rounds: a function that declares no type has that of its first result, and may later give a fraction."""
+    return int(value) if isinstance(value, int) or float(value).is_integer() else float(value)
 
 
 @cache

@@ -12,7 +12,7 @@ from revpy.language import syntax
 from revpy.language.callables import BuiltinBinding, Overloads, Site
 from revpy.language.formulas import Formula
 from revpy.language.syntax import Expression
-from revpy.language.variables import Place, Scope, expand, snapshot, whole_index
+from revpy.language.variables import Place, Scope, expand, snapshot, watching, whole_index
 
 if TYPE_CHECKING:
     from revpy.language.interpreter import Interpreter
@@ -27,13 +27,15 @@ class Mode(Enum):
 
 
 class ExpressionCompiler:
-    def __init__(self, interpreter: "Interpreter", mode: Mode) -> None:
-        self.interpreter, self.mode = interpreter, mode
+    def __init__(self, interpreter: "Interpreter", mode: Mode, watches: bool = False) -> None:
+        """`watches` is for a trace under :=, whose results must notice when a variable that they read changes."""
+        self.interpreter, self.mode, self._watches = interpreter, mode, watches
         self._is_immediate, self._is_traced = mode is Mode.VALUE, mode is Mode.TRACE
 
     @property
     def live(self) -> "ExpressionCompiler":
-        """A trace has no later changes to follow, so there it is the same compiler."""
+        if self.mode is Mode.TRACE:
+            return ExpressionCompiler(self.interpreter, Mode.TRACE, watches=True)
         return ExpressionCompiler(self.interpreter, Mode.LIVE) if self.mode is Mode.VALUE else self
 
     @property
@@ -81,7 +83,9 @@ class ExpressionCompiler:
         self.interpreter.position = position
         try:
             if self._is_traced:
-                return site.resolve(nodes, by_value=True).trace(nodes, scope)
+                chosen = site.resolve(nodes, by_value=True)
+                follows = self._watches and (not isinstance(chosen, BuiltinBinding) or chosen.builtin.pure)
+                return watching(chosen.trace(nodes, scope), nodes) if follows else chosen.trace(nodes, scope)
             if self._is_immediate and not site.overloads.live:
                 binding = site.by_type.get(tuple([node.type for node in nodes])) or site.resolve(nodes, by_value=True)
                 return binding.call(nodes, scope)

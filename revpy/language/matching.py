@@ -5,7 +5,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from revpy.errors import did_you_mean
-from revpy.graph.types import BOOL, INTEGER, REAL, REAL_POS, VOID, Type, distance, fits, scalar_type
+from revpy.graph.types import (
+    BOOL,
+    INTEGER,
+    NATURAL,
+    PROBABILITY,
+    REAL,
+    REAL_POS,
+    VOID,
+    Type,
+    distance,
+    fits,
+    scalar_type,
+)
 from revpy.language.signature import ELLIPSIS, REQUIRED, Parameter
 
 _COST_BY_VALUE = 30
@@ -55,7 +67,7 @@ def match(parameters: Sequence[Parameter], arguments: Sequence[Argument], skippi
             raise Mismatch(f"takes at most {len(parameters)} arguments, but got {len(arguments)}", -1)
         for place in free:
             fit = _fit(argument, parameters[place])
-            if fit or not skipping or _is_meant_for(argument, parameters[place]):
+            if fit or not skipping or _is_meant_for(argument, parameters[place:]):
                 break
         if not fit:
             raise Mismatch("", len(costs), index, parameters[place if place != free[-1] else free[0]])
@@ -68,8 +80,14 @@ def match(parameters: Sequence[Parameter], arguments: Sequence[Argument], skippi
     return Match(tuple(map(tuple, taken)), tuple(targets), sum(costs))
 
 
-def _is_meant_for(argument: Argument, parameter: Parameter) -> bool:
-    """A number out of range is a mistake: in dnNormal(0, -1), the -1 must not pass over `sd` to become `min`."""
+def _is_meant_for(argument: Argument, parameters: Sequence[Parameter]) -> bool:
+    """A number out of range is a mistake: in dnNormal(0, -1), the -1 must not pass over `sd` to become `min`.
+
+    But a count and a probability that are both required may come in either order, as in dnBinomial(20, 0.3).
+    """
+    parameter = parameters[0]
+    if [p.types for p in parameters[:2] if p.default is REQUIRED] == [(PROBABILITY,), (NATURAL,)]:
+        return not fits(argument.narrowest, NATURAL)
 
     def is_numeric(type_: Type) -> bool:
         return scalar_type(type_) is not BOOL and fits(scalar_type(type_), REAL)

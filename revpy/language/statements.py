@@ -12,7 +12,7 @@ from revpy.language import syntax
 from revpy.language.display import brief, shown
 from revpy.language.expressions import Evaluate, ExpressionCompiler, Mode
 from revpy.language.syntax import Expression, Statement
-from revpy.language.variables import ALIAS, Place, Scope, element_type, present_type, snapshot
+from revpy.language.variables import ALIAS, Place, Scope, element_type, present_type, snapshot, watching
 
 if TYPE_CHECKING:
     from revpy.language.interpreter import Interpreter
@@ -230,7 +230,9 @@ class StatementCompiler:
             node = evaluate(scope)
             if node.type is VOID:
                 raise RevError("this gives no value to assign", value.position)
-            if self.tracing or not (node.name or node.parents):
+            if self.tracing:
+                return watching(node, [node])
+            if not (node.name or node.parents):
                 return Node(node.value, node.type)
             is_held = node.name or isinstance(node, Collection) or isinstance(value, syntax.Variable)
             return ALIAS.node(node) if is_held else node

@@ -70,6 +70,16 @@ class Follow(NamedTuple):
 ALIAS = Follow("", lambda value: value, lambda type_: type_)
 
 
+def _give_up(*_: Any) -> Any:
+    raise Untraceable
+
+
+def watching(traced: Node, sources: Sequence[Node]) -> Node:
+    """The result of a trace, until one of its sources changes. Reading it after that leaves the function to Python."""
+    type_, parents = traced.type, [node for node in sources if (node.name or node.parents) and not node.frozen]
+    return Deterministic(Follow("", _give_up, lambda *_: type_), parents, traced.value, type_)
+
+
 def snapshot(node: Node) -> Node:
     """A new node with the present value. A distribution goes on following its parameters."""
     if scalar_type(node.type).draws:

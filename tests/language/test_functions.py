@@ -1,5 +1,6 @@
+import numpy as np
 import pytest
-from rev import error, run, value
+from rev import error, read_trace, run, value
 
 from revpy.errors import RevError
 
@@ -90,3 +91,46 @@ def test_an_error_in_a_rewritten_formula_keeps_its_place():
 @pytest.mark.parametrize("call", ["dnNormal(0, -1)", "rnormal(1, 0, -1)", "dnNormal(0, s)"])
 def test_a_number_out_of_range_does_not_slip_into_a_later_parameter(call):
     assert "needs a RealPos for the argument 'sd'" in error(f"s ~ dnNormal(1, 1); {call}")
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("if (a > 0) return 1 else return 0.5", lambda x: np.where(x > 0, 1, 0.5)),
+        ("s <- a; t := 2 * s; s <- a + 3; return t", lambda x: 2 * x + 6),
+        ("s[1] <- a; t := s[1]; s[1] <- a + 3; return t", lambda x: x + 3),
+    ],
+)
+def test_a_function_gives_a_chain_what_it_gives_the_interpreter(body, expected):
+    run(
+        f"""
+        function f(a) {{ {body} }}
+        x ~ dnNormal(0, 1); x.setValue(1); d := f(x); same := [d].contains(f(x) * 1.0) * 1
+        mcmc(model(x), [mnFile(x, d, same, filename="t.log")], [mvSlide(x, delta=3)]).run(50)
+        """
+    )
+    trace = read_trace("t.log")
+    assert trace["x"].min() < 0
+    assert trace["d"] == pytest.approx(expected(trace["x"]), abs=1e-5)
+    assert trace["same"].all()
+
+
+def test_a_function_that_builds_vectors_with_live_assignments_is_compiled():
+    session = run(
+        """
+        function f(a) { y[1] := a; for (i in 2:4) { y[i] := y[i - 1] * y.size(); z[i - 1] := y[i] }; return sum(z) }
+        x ~ dnNormal(0, 1); d := f(x); analysis = mcmc(model(x), [mnModel(filename="t.log")], [mvSlide(x)])
+        analysis.run(5)
+        """
+    )
+    assert not session["analysis"].sampler.lowering.callbacks
+    assert read_trace("t.log")["d"] == pytest.approx(9 * read_trace("t.log")["x"], rel=1e-5)
+
+
+def test_a_count_and_a_probability_may_come_in_either_order():
+    assert value("k.probability()", "k ~ dnBinomial(3, 0.25); k.clamp(1)") == pytest.approx(27 / 64)
+    assert "needs a Probability" in error("dnBinomial(1.5, 1)")
+
+
+def test_stop_ends_the_script_with_its_message():
+    assert error('if (TRUE) stop("no data"); x <- y') == "no data"

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 
 from revpy.builtins.registry import LIBRARY, procedure
+from revpy.errors import RevError
 from revpy.graph.nodes import Node
 from revpy.graph.types import type_of
 from revpy.language.interpreter import Interpreter, Quit
@@ -21,6 +22,15 @@ def quit_(_: Interpreter) -> None:
     > if (!fileExists("data/primates.nex")) quit()
     """
     raise Quit
+
+
+@procedure('stop(msg: String = "the script called stop()")')
+def stop(_: Interpreter, message: str) -> None:
+    """End the script with an error that has this message.
+
+    > if (rate < 0) stop("the rate must be positive")
+    """
+    raise RevError(message)
 
 
 @procedure("exists(name: String) -> Bool")

@@ -56,7 +56,7 @@ def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> I
         names = [name + "".join(f"[{i + 1}]" for i in index) for index in np.ndindex(shape)]
         if shape and digits == 7:  # RevBayes' layout at the default precision
             digits = _VECTOR_DIGITS
-        yield Columns(names, [operand], "%.0f" if fits(scalar_type(type_), INTEGER) else f"%.{digits}g")
+        yield Columns(names, [operand], "%.16g" if fits(scalar_type(type_), INTEGER) else f"%.{digits}g")
     elif isinstance(operand, list) and type_.element and not whole:
         for index, item in enumerate(operand, 1):
             yield from _expand(f"{name}[{index}]", item, type_.element, digits, whole)
