@@ -12,6 +12,7 @@ from revpy.formats.tables import parse_table
 from revpy.formats.text import read_text
 from revpy.phylo.sampled_states import SampledStates, StateTrace
 from revpy.phylo.summary_values import quantiles
+from revpy.phylo.trace_statistics import RUN_COLUMN, taking_turns
 from revpy.phylo.tree import Tree
 
 States = Sequence[str | None]
@@ -35,7 +36,10 @@ def read_state_traces(path: str, separator: str, warn: Callable[[str], None]) ->
         table.number(row, 0, may_be_missing=False)
         if "" in row.cells:
             raise table.error(f"{table.column_name(row.cells.index(''))} is empty", row)
-    return list(map(StateTrace, names, zip(*[row.cells for row in table.rows])))
+    rows = [row.cells for row in table.rows]
+    if RUN_COLUMN in names:
+        rows = [rows[number] for number in taking_turns([row[names.index(RUN_COLUMN)] for row in rows])]
+    return list(map(StateTrace, names, zip(*rows)))
 
 
 def with_ancestral_states(

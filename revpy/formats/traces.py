@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from revpy.formats.tables import Row, Table, is_missing, parse_table
 from revpy.formats.text import reading
-from revpy.phylo.trace_statistics import RUN_COLUMN, Trace
+from revpy.phylo.trace_statistics import RUN_COLUMN, Trace, taking_turns
 
 Block = NDArray[np.float64]  # samples x columns
 Warn = Callable[[str], None]
@@ -30,11 +30,7 @@ def read_traces(path: str, separator: str, thinning: int, warn: Warn) -> list[Tr
         names, samples = _Reader(path, separator, warn).read(file)
     labels = samples[:, names.index(RUN_COLUMN)] if RUN_COLUMN in names else np.zeros(len(samples))
     runs = np.unique(labels, return_inverse=True)[1]
-    # With the runs taking turns, burn-in and thinning treat them alike however the file was combined.
-    by_run = np.argsort(runs, kind="stable")
-    steps = np.arange(len(runs)) - np.searchsorted(runs[by_run], runs[by_run])
-    is_kept = steps % thinning == 0
-    order = by_run[is_kept][np.argsort(steps[is_kept], kind="stable")]
+    order = taking_turns(runs, thinning)
     if not np.array_equal(order, np.arange(len(runs))):
         samples, runs = samples[order], runs[order]
     return [Trace(name, samples[:, column], runs) for column, name in enumerate(names)]

@@ -1,5 +1,6 @@
 """Reading the trees that a chain sampled."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -7,17 +8,19 @@ from revpy.errors import RevError
 from revpy.formats.nexus import Document
 from revpy.formats.tree_files import TreeReader, TreeText, find_trees
 from revpy.formats.tree_scanner import MOST_TIPS, TreeScanner
+from revpy.phylo.trace_statistics import RUN_COLUMN, taking_turns
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_trace import Catalogue, Sample, TreeTrace, countable
 
 LETTERS_WORTH_SCANNING = 3_000_000  # fewer are read before compiled code could be loaded
+_ROW_AND_RUN = re.compile(r'[ \t"]*\d+\W+(\d+)')
 
 
 def read_tree_trace(document: Document, reader: TreeReader, separator: str, offset: int, thinning: int) -> TreeTrace:
     sources = find_trees(_without_cut_line(document, reader), separator)
     if offset >= len(sources):
         raise RevError(f"{document.name} has {len(sources)} trees, so an offset of {offset} leaves none")
-    sources = sources[offset::thinning]
+    sources = [sources[row] for row in taking_turns(_runs(document.text, sources), thinning, offset).tolist()]
 
     def tree(index: int, keep_index: bool = False) -> Tree:
         return countable(reader.read(sources[index], keep_index))
@@ -25,6 +28,14 @@ def read_tree_trace(document: Document, reader: TreeReader, separator: str, offs
     catalogue = Catalogue(tree(0))
     samples = list(_samples(sources, reader, catalogue))
     return TreeTrace(document.name, catalogue, samples, tree, indexed_tree=partial(tree, keep_index=True))
+
+
+def _runs(text: str, sources: list[TreeText]) -> list[str]:
+    """The run that each tree is from, which a combined log has in its second column."""
+    if not re.search(rf"^\W*\w+\W+{RUN_COLUMN}\b", text[: sources[0].start], re.MULTILINE):
+        return [""] * len(sources)
+    starts = (_ROW_AND_RUN.match(text, text.rfind("\n", 0, source.start) + 1) for source in sources)
+    return [start[1] if start else "" for start in starts]
 
 
 def _without_cut_line(document: Document, reader: TreeReader) -> Document:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from revpy.errors import RevError
 from revpy.phylo.summary_values import shortest_interval
@@ -39,6 +39,21 @@ class Trace:
 
     def __str__(self) -> str:
         return f"Trace of {self.name}: {len(self.samples)} samples, of which {self.burnin} are burn-in"
+
+
+def taking_turns(labels: ArrayLike, thinning: int = 1, offset: int = 0) -> NDArray[np.intp]:
+    """The rows to read, given the run of each, in an order that is the same however the runs were combined.
+
+    Burn-in then comes off the start of every run, and the logs of one analysis still agree row for row.
+    """
+    runs = np.asarray(labels)
+    by_run = np.argsort(runs, kind="stable")
+    steps = np.arange(len(runs)) - np.searchsorted(runs[by_run], runs[by_run])
+    if offset:
+        rest = by_run[np.argsort(steps, kind="stable")][offset:]
+        return rest[taking_turns(runs[rest], thinning)]
+    is_kept = steps % thinning == 0
+    return by_run[is_kept][np.argsort(steps[is_kept], kind="stable")]
 
 
 def burnin_count(burnin: int | float, size: int, source: str) -> int:
