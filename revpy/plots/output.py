@@ -36,6 +36,8 @@ def show(figure: Plot) -> None:
         return
     from matplotlib import pyplot
 
+    figure.set_dpi(min(figure.dpi, _WINDOW_PIXELS / figure.get_figheight()))
+    vars(figure)["_original_dpi"] = figure.dpi  # which a new canvas goes back to
     pyplot.figure(FigureClass=lambda **_: figure)  # type: ignore[arg-type]
     try:
         if not figure.canvas.required_interactive_framework:
@@ -43,8 +45,6 @@ def show(figure: Plot) -> None:
                 "there is no display to show the plot on (a window needs one, and Tk or Qt); "
                 'name a file, as with file="plot.png" in Rev or -o plot.png after `revpy plot`'
             )
-        figure.set_dpi(min(figure.dpi, _WINDOW_PIXELS / figure.get_figheight()))
-        figure.set_figheight(figure.get_figheight())  # which resizes the window
         pyplot.show(block=True)
     finally:
         pyplot.close(figure)
