@@ -193,7 +193,7 @@ def test_posterior_of_one_rate():
 def test_examples(script, capsys):
     text = (ROOT / "scripts" / f"{script}.Rev").read_text()
     run(
-        text.partition("# The same model with priors")[0].replace("n=800", "n=150").replace("x, y)", "x, y, nstarts=1)")
+        text.partition("# With priors")[0].replace("n=800", "n=150").replace("x, y)", "x, y, nstarts=1)")
     )
     assert float(capsys.readouterr().out.partition(", P = ")[2].split()[0]) < 0.05
 
