@@ -129,7 +129,7 @@ def _up_down(context: MoveContext, kernel: Kernel, step: Tuning) -> Proposal:
     return in_step(context, kernel, step, context.move.added)
 
 
-@move("mvUpDownSlide(delta: RealPos = 1.0)", target_rate=0.44, adds=_DIRECTED)
+@move("mvUpDownSlide(delta/lambda: RealPos = 1.0)", target_rate=0.44, adds=_DIRECTED)
 def up_down_slide(context: MoveContext, delta: float) -> Proposal:
     """Add one step, drawn as in mvSlide, to the variables added with up=TRUE, and take it from the others.
 

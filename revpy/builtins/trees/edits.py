@@ -37,7 +37,10 @@ def drop_fossils(tree: Tree) -> Tree:
     return drop_tips(tree, [*fossils(tree)])
 
 
-@function(f"fnPruneTree(tree: Tree, prune: {TAXA} = NULL, pruneFossils: Bool = FALSE, retain: {TAXA} = NULL) -> Tree")
+@function(
+    f"fnPruneTree(tree: Tree, prune/pruneTaxa: {TAXA} = NULL, pruneFossils: Bool = FALSE, "
+    f"retain/retainTaxa: {TAXA} = NULL) -> Tree"
+)
 def pruned(tree: Tree, prune: Taxa | None, without_fossils: bool, retain: Taxa | None) -> Tree:
     """The tree without the taxa in `prune`, or with only those in `retain`."""
     if prune is not None and retain is not None:
@@ -151,7 +154,7 @@ def unroot(tree: Tree) -> Tree:
     return tree_edits.unrooted(tree)
 
 
-@mutator(f"Tree.reroot(outgroup: {TAXA}, makeBifurcating/make_bifurcating: Bool = FALSE)")
+@mutator(f"Tree.reroot(outgroup/clade/leaf: {TAXA}, makeBifurcating/make_bifurcating: Bool = FALSE)")
 def reroot(tree: Tree, outgroup: Taxa, bifurcating: bool) -> Tree:
     """Hang the tree from the node next to the outgroup, or root it halfway along that branch. Ages are dropped."""
     return tree_edits.rerooted(tree, tips_named(tree, outgroup), bifurcating)
@@ -161,6 +164,21 @@ def reroot(tree: Tree, outgroup: Taxa, bifurcating: bool) -> Tree:
 def suppress_knuckles(tree: Tree, replace: bool) -> Tree:
     """Remove the nodes that have one child. With `replace`, a named one becomes a tip on a branch of length 0."""
     return tree_edits.without_knuckles(tree, keep_named=replace)
+
+
+@mutator(f"Tree.makeBifurcating(fossils_only: Bool = FALSE, clade: {TAXA} = NULL)")
+def make_bifurcating(tree: Tree, keep_named: bool, outgroup: Taxa | None) -> Tree:
+    """suppressOutdegreeOneNodes(replace=fossils_only); then a root with three children is moved onto a branch.
+
+    That is the branch above `clade`, or else above the root's first child.
+
+    > unrooted <- readBranchLengthTrees(newick_file)[1]
+    > unrooted.makeBifurcating(clade=clade("C", "D"))
+    """
+    tree = suppress_knuckles(tree, keep_named)
+    if len(children := tree.children(tree.root)) != 3:
+        return tree
+    return tree_edits.rerooted(tree, tips_named(tree, outgroup) if outgroup else tree.tips_below(children[0]), True)
 
 
 @mutator("Tree.resolveMultifurcations(resolveRoot: Bool = FALSE)", takes_context=True)
@@ -175,7 +193,7 @@ def renumber(tree: Tree, reference: Tree) -> Tree:
     return renumbered_like(tree, reference)
 
 
-@function('simTree(num_taxa: Natural, type: String = "balanced" {balanced|caterpillar}) -> TimeTree')
+@function('simTree(num_taxa/numTaxa: Natural, type: String = "balanced" {balanced|caterpillar}) -> TimeTree')
 def simple_tree(tip_count: int, shape: str) -> Tree:
     """A time tree of one of two extreme shapes, in which each node is one unit older than its older child."""
     return regular_tree(tip_count, balanced=shape == "balanced")

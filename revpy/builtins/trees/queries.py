@@ -215,7 +215,7 @@ def fossils(tree: Tree) -> list[Taxon]:
     return [taxon for taxon, age in zip(tree.taxa, ages_of(tree).tolist()) if age > 0]
 
 
-@function("Tree.numSampledAncestors() -> Natural", traceable=True)
+@function("Tree.numSampledAncestors|nSampledAncestors() -> Natural", traceable=True)
 def sampled_ancestor_count(tree: Tree) -> Any:
     """The number of fossils on a branch of length 0, and of named nodes with one child."""
     if is_symbolic(tree):
