@@ -46,6 +46,10 @@ class Family:
     def draw(self, rng: Rng, *parameters: Any) -> Any:
         raise NotImplementedError
 
+    def draw_like(self, rng: Rng, state: Any, *parameters: Any) -> Any:
+        """A draw to replace a state, which may say what the parameters do not, such as a number of sites."""
+        return self.draw(rng, *parameters)
+
     def support(self, *parameters: Any) -> Support:
         return Support("other")
 

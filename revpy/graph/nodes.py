@@ -288,7 +288,7 @@ class Stochastic(Computed):
         assert source.type.draws
         self.type = source.type.draws
         self._connect([source])
-        self.redraw(rng)
+        self.restore(self.distribution.draw(rng), False)
 
     @property
     def distribution(self) -> Distribution:
@@ -296,7 +296,8 @@ class Stochastic(Computed):
         return distribution
 
     def redraw(self, rng: Rng) -> None:
-        self.restore(self.distribution.draw(rng), False)
+        family, parameters = self.distribution
+        self.restore(family.draw_like(rng, self.state, *parameters), False)
 
     def simulate(self, rng: Rng) -> None:
         """Draw anew even if clamped; the draw is then the data."""

@@ -14,7 +14,7 @@ from revpy.phylo.taxon import Taxon, name_key
 
 Data = TypeVar("Data", bound=CharacterData)
 # The standard genetic code, for the codons AAA, AAC, ... TTT without the stops.
-_AMINO_ACID_OF_CODON = "KNKNTTTTRSRSIIMIQHQHPPPPRRRRLLLLEDEDAAAAGGGGVVVVYYSSSSCWCLFLF"
+AMINO_ACID_OF_CODON = "KNKNTTTTRSRSIIMIQHQHPPPPRRRRLLLLEDEDAAAAGGGGVVVVYYSSSSCWCLFLF"
 
 
 def concatenate(parts: Sequence[Data], merge: str = "") -> Data:
@@ -123,7 +123,7 @@ def translate(data: DiscreteData, kind: str) -> DiscreteData:
     target = CODONS if kind == "Codon" else PROTEIN
     meaning = dict(zip(CODONS.states, range(len(CODONS.states))))
     if target is PROTEIN:
-        meaning = dict(zip(CODONS.states, map(PROTEIN.states.index, _AMINO_ACID_OF_CODON)))
+        meaning = dict(zip(CODONS.states, map(PROTEIN.states.index, AMINO_ACID_OF_CODON)))
     triplets = bases.reshape(len(bases), bases.shape[1] // 3, 3)
     codes, target = _merge_cells(
         triplets, [data.alphabet] * 3, target, lambda *codon: meaning.get("".join(DNA.states[base] for base in codon))

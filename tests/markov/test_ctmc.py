@@ -213,8 +213,9 @@ def test_the_graph_and_the_fit_agree():
         ("Qs", "'rootFrequencies' must be given"),
         ("Q, siteMatrices=TRUE", "vector of rate matrices"),
         ("Q, siteRatesProbs=simplex(1, 1)", "0 siteRates"),
-        ('Q, coding="informative"', "does not implement"),
-        ("Q, observationErrorProbability=0.1", "does not implement"),
+        ('Q, coding="nosingletons"', "with 2 states"),
+        ("Q, observationErrorFrequencies=root", "needs 'observationErrorProbability'"),
+        ("Q, storeInternalNodes=TRUE", "does not implement"),
     ],
 )
 def test_mistakes(arguments, message):

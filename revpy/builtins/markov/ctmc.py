@@ -4,24 +4,23 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from revpy.builtins.characters.types import DISCRETE
 from revpy.builtins.core.vectors import length
 from revpy.builtins.distributions.declaring import distribution, fixed
-from revpy.builtins.markov import histories
+from revpy.builtins.markov import density, histories
 from revpy.builtins.markov.process import Process
 from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.builtins.rates.free import stacked
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
 from revpy.kernels.operands import is_symbolic, shape_of, size_of
-from revpy.kernels.steps import gather, scalar_step
-from revpy.kernels.types import Rng
+from revpy.kernels.types import IntMatrix, Rng
 from revpy.language.variables import check_size
 from revpy.phylo.characters import DiscreteData
-from revpy.phylo.live_tree import LiveTree
-from revpy.phylo.markov import mixing, simulation
-from revpy.phylo.markov.sites import pattern_likelihoods
+from revpy.phylo.markov import simulation
+from revpy.phylo.markov.codings import Coding
 from revpy.phylo.matching import unused_rows
 
 _LABELLED = {"Standard", "NaturalNumbers"}
@@ -33,15 +32,10 @@ def _check_count(label: str, given: Any, expected: int, of: str) -> None:
 
 
 def _refuse_the_unimplemented(process: Process) -> None:
-    for what, is_asked_for in {
-        "observationErrorProbability": process.error_probability is not None,
-        "observationErrorFrequencies": process.error_frequencies is not None,
-        "storeInternalNodes=TRUE": process.store_internal_nodes,
-        f'coding="{process.coding}"': process.coding not in ("all", "variable"),
-        f'type="{process.type}"': process.type in ("Doublet", "PoMo"),
-    }.items():
-        if is_asked_for:
-            raise RevError(f"dnPhyloCTMC() does not implement {what}")
+    if process.store_internal_nodes:
+        raise RevError("dnPhyloCTMC() does not implement storeInternalNodes=TRUE; ancestral states have a monitor")
+    if process.type in ("Doublet", "PoMo"):
+        raise RevError(f'dnPhyloCTMC() does not implement type="{process.type}"')
 
 
 def _check_matrices(process: Process) -> None:
@@ -60,6 +54,13 @@ def _check_matrices(process: Process) -> None:
             raise RevError("with a rate matrix for each branch, 'rootFrequencies' must be given")
 
 
+def _draw_codes(rng: Rng, process: Process, scored: NDArray[np.bool_]) -> IntMatrix:
+    if not scored.size:
+        return np.zeros(scored.shape, np.int64)
+    errors = process.with_errors(np.eye(process.states)).T if process.has_errors else None
+    return simulation.draw_sites(rng, process.tree, *process.kinds_of_site(), errors, process.ascertainment, scored)
+
+
 @distribution(
     "dnPhyloCTMC(tree: Tree, Q: RateGenerator|RateGenerator[]|GammaEdgeProcess, rootFrequencies: Simplex = NULL"
     ", branchRates: RealPos|RealPos[] = 1, siteMatrices: Simplex|Bool = NULL, siteRates: RealPos[] = NULL"
@@ -67,7 +68,8 @@ def _check_matrices(process: Process) -> None:
     ", observationErrorFrequencies: Simplex = NULL, nSites: Natural = 0"
     ", type: String = NULL {DNA|RNA|AA|Codon|Doublet|PoMo|Protein|Standard|NaturalNumbers|Binary|Restriction}"
     ', treatAmbiguousAsGap: Bool = FALSE, coding: String = "all" {all|noabsencesites|nopresencesites|informative'
-    "|variable|nosingletonpresence|nosingletonabsence|nosingletons}, storeInternalNodes: Bool = FALSE)"
+    "|variable|nosingletonpresence|nosingletonabsence|nosingletons}, storeInternalNodes: Bool = FALSE"
+    ", gapMatchClamped: Bool = TRUE)"
     f" ~ {DISCRETE}"
 )
 class PhyloCTMC(Family):
@@ -78,16 +80,22 @@ class PhyloCTMC(Family):
     siteRates, with equal probabilities unless siteRatesProbs is given. With probability pInv it never changes,
     and the other sites' rates are divided by 1 - pInv. A polymorphic tip counts as uncertain.
 
-    coding="variable" conditions each site on varying among the tips that are scored for it, and leaves out any that
-    does not. A draw has nSites characters; clamped data bring their own number. Observation errors, the other
-    codings and storeInternalNodes are not implemented.
+    With observationErrorProbability, that share of the cells is recorded as a draw from observationErrorFrequencies,
+    by default equal, in place of the true state.
+
+    `coding` says which characters the study would have recorded. Each is conditioned on being such among the tips
+    that are scored for it, and any that is not is left out. "variable" ones have two states or more; "informative"
+    ones have two states that are each seen twice or more. The other codings are for two states, with 0 for absence.
+
+    A first draw has nSites characters. Clamped data bring their own number, which later draws keep, and with
+    gapMatchClamped their gaps and missing cells too.
 
     > x ~ dnPhyloCTMC(tree, fnJC(3), branchRates=rate, type="Standard", nSites=5)
     """
 
     def check(self, *parameters: Any) -> None:
         process = Process(*parameters)
-        fixed(parameters[-5:], "each of nSites, type, treatAmbiguousAsGap, coding and storeInternalNodes")
+        fixed(parameters[-6:], "each of the arguments from 'nSites' on")
         _refuse_the_unimplemented(process)
         stacked(process.q, "Q")
         _check_matrices(process)
@@ -96,6 +104,10 @@ class PhyloCTMC(Family):
             raise RevError("dnPhyloCTMC() needs a tree with two tips or more, and a length of 0 or more on each branch")
         _check_count("rootFrequencies", process.root, process.states, "states in 'Q'")
         _check_count("branchRates", process.branch_rates, process.tree.node_count - 1, "branches")
+        _check_count("observationErrorFrequencies", process.error_frequencies, process.states, "states in 'Q'")
+        if process.error_frequencies is not None and not process.has_errors:
+            raise RevError("'observationErrorFrequencies' needs 'observationErrorProbability'")
+        Coding.named(process.coding, process.states)
         rates = 0 if process.site_rates is None else length(process.site_rates)
         _check_count("siteRatesProbs", process.site_rate_weights, rates, "siteRates")
         if (expected := len(process.alphabet().states)) != process.states:
@@ -120,27 +132,32 @@ class PhyloCTMC(Family):
     def remarks(self, value: DiscreteData, *parameters: Any) -> Iterator[str]:
         process = Process(*parameters)
         yield from unused_rows(process.tree.names, value.names)
-        if process.coding == "variable" and (dropped := process.patterns(value).dropped):
-            yield f'{dropped} characters do not vary, so coding="variable" leaves them out'
+        if dropped := process.patterns(value).dropped:
+            reason = "do not vary" if process.coding == "variable" else "could not have been recorded"
+            yield f'{dropped} characters {reason}, so coding="{process.coding}" leaves them out'
 
     def log_density(self, state: DiscreteData, *parameters: Any) -> Any:
         process = Process(*parameters)
-        patterns = process.patterns(state)
-        if not patterns.counts.size:
-            return 0.0
-        tree = process.tree if isinstance(process.tree, LiveTree) else LiveTree.of(process.tree)
-        weights, kinds = process.kinds_of_site()
-        logs = gather([pattern_likelihoods(tree, patterns, *kind) for kind in kinds])
-        return scalar_step(mixing.log_likelihood, logs, weights, patterns.counts, patterns.conditioned, process.states)
+        return density.log_likelihood(process, process.patterns(state))
 
     def draw(self, rng: Rng, *parameters: Any) -> DiscreteData:
         process = Process(*parameters)
-        tree, sites = process.tree, process.sites
-        check_size(sites * tree.node_count)
-        codes = np.zeros((tree.tip_count, 0), np.int64)
-        if sites:
-            codes = simulation.draw_sites(rng, tree, *process.kinds_of_site(), sites, process.coding == "variable")
-        return DiscreteData.from_codes(tree.names, codes, process.alphabet())
+        check_size(process.sites * process.tree.node_count)
+        codes = _draw_codes(rng, process, np.ones((process.tree.tip_count, process.sites), bool))
+        return DiscreteData.from_codes(process.tree.names, codes, process.alphabet())
+
+    def draw_like(self, rng: Rng, state: DiscreteData, *parameters: Any) -> DiscreteData:
+        process = Process(*parameters)
+        names, sites = process.tree.names, len(state.included_characters)
+        if not sites or not all(map(state.has_taxon, names)) or len(state.alphabet.states) != process.states:
+            return self.draw(rng, *process._replace(sites=sites or process.sites))
+        cells = state.cells[[state.row_of(name) for name in names]][:, state.included_characters]
+        if any(process.ascertainment):
+            cells = cells[:, process.patterns(state).of_sites >= 0]
+        scored = ~state.is_absent(cells) | (not process.keeps_gaps)
+        return DiscreteData.from_codes(
+            names, np.where(scored, _draw_codes(rng, process, scored), cells), state.alphabet
+        )
 
     def node_states(self, value: DiscreteData, *parameters: Any) -> NodeStates:
         return histories.node_states(Process(*parameters), value)

@@ -9,7 +9,7 @@ from revpy.builtins.monitors.columns import sampler
 from revpy.builtins.monitors.histories import Branch, CharacterMap, NodeStates
 from revpy.errors import RevError
 from revpy.graph.types import ANY
-from revpy.kernels.operands import CHAIN_RNG, is_symbolic
+from revpy.kernels.operands import CHAIN_RNG
 from revpy.kernels.steps import array_step, gather, run, scalar_step
 from revpy.kernels.types import Rng, Vector
 from revpy.phylo.characters import DiscreteData
@@ -20,10 +20,9 @@ from revpy.phylo.markov.transitions import GammaEdges
 
 
 def _draw(process: Process, data: DiscreteData, sites: slice) -> tuple[Walk, Any]:
-    if is_symbolic(process.tree):
-        raise RevError("ancestral states of dnPhyloCTMC can be drawn only on a fixed tree")
-    table, codes = tip_codes(process.tree, data, process.states, process.ambiguous_as_gap)
-    walk, (weights, kinds) = Walk(process.tree.parents, process.tree.postorder), process.kinds_of_site()
+    table, codes = tip_codes(process.tree.names, data, process.states, process.ambiguous_as_gap)
+    (codes, table), walk = process.observed(codes, table), process.walk
+    weights, kinds = process.kinds_of_site()
     model = weights, *map(gather, zip(*kinds))
     shape = process.tree.node_count + 1, len(codes[sites])
     return walk, array_step(shape, histories.draw_node_states, CHAIN_RNG, walk, codes[sites], table, *model)
@@ -49,11 +48,10 @@ def character_map(process: Process, data: DiscreteData, character: int) -> Chara
         raise RevError(f"'index' is {character}, but the data have {len(data.included_characters)} characters")
     walk, drawn = _draw(process, data, slice(character - 1, character))
     rates = tuple(kind[:2] for kind in process.rates_by_kind()[1])
-    slots, read = sampler((scalar_step(_seed, CHAIN_RNG), drawn, rates), ANY)
-    lengths = process.tree.lengths
+    slots, read = sampler((scalar_step(_seed, CHAIN_RNG), drawn, rates, walk, process.tree.lengths), ANY)
 
     def branches(cells: Vector) -> list[Branch] | None:
-        seed, states, kinds = read(cells)
+        seed, states, kinds, walk, lengths = read(cells)
         if np.isnan(states).any():
             return None
         stays, ends, needed = np.zeros((0, 2)), np.zeros(lengths.size - 1), 4 * lengths.size

@@ -8,10 +8,14 @@ from revpy.builtins.core.vectors import items, length
 from revpy.builtins.rates.types import stationary_frequencies
 from revpy.kernels.operands import shape_of
 from revpy.kernels.steps import array_step, scalar_step
+from revpy.kernels.types import IntMatrix, Matrix
 from revpy.phylo import alphabets
 from revpy.phylo.characters import DiscreteData
+from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.markov import mixing, transitions
+from revpy.phylo.markov.codings import Coding
 from revpy.phylo.markov.patterns import Patterns, site_patterns
+from revpy.phylo.markov.pruning import Walk
 from revpy.phylo.markov.transitions import GammaEdges
 
 _MOLECULES = {
@@ -44,6 +48,7 @@ class Process(NamedTuple):
     ambiguous_as_gap: bool
     coding: str
     store_internal_nodes: bool
+    keeps_gaps: bool
 
     @property
     def states(self) -> int:
@@ -66,23 +71,72 @@ class Process(NamedTuple):
             return alphabets.standard(_SYMBOLS[: self.states])
         return alphabets.natural_numbers(self.states)
 
+    @property
+    def live_tree(self) -> LiveTree:
+        return self.tree if isinstance(self.tree, LiveTree) else LiveTree.of(self.tree)
+
+    @property
+    def walk(self) -> Walk:
+        return Walk(self.tree.parents, self.tree.postorder)
+
+    @property
+    def ascertainment(self) -> Coding:
+        return Coding.named(self.coding, self.states)
+
+    @property
+    def invariable_share(self) -> Any:
+        return 0.0 if self.invariable is None else self.invariable
+
+    @property
+    def has_errors(self) -> bool:
+        return self.error_probability is not None
+
     def patterns(self, data: DiscreteData) -> Patterns:
-        return site_patterns(self.tree, data, self.states, self.ambiguous_as_gap, self.coding == "variable")
+        return site_patterns(self.tree.names, data, self.states, self.ambiguous_as_gap, self.ascertainment)
+
+    def with_errors(self, table: Matrix) -> Any:
+        if not self.has_errors:
+            return table
+        frequencies = _shares(self.error_frequencies, self.states)
+        return array_step(table.shape, mixing.blur, table, self.error_probability, frequencies)
+
+    def observed(self, codes: IntMatrix, table: Matrix) -> tuple[IntMatrix, Any]:
+        """For `prune`, which takes a code below the number of states to be that state for certain."""
+        if not self.has_errors:
+            return codes, table
+        return codes.astype(int) + self.states, self.with_errors(np.vstack([table[: self.states], table]))
+
+    def speeds(self) -> list[Any]:
+        """Of the sites that can change."""
+        rates = items(self.site_rates) if self.site_rates is not None and length(self.site_rates) else [1.0]
+        if self.invariable is None:
+            return rates
+        return [scalar_step(mixing.variable_rate, rate, self.invariable) for rate in rates]
+
+    def matrices(self) -> list[Any]:
+        """Those of the mixture across sites."""
+        return items(self.q) if self.mixes_matrices else [self.q]
+
+    def shares(self) -> tuple[Any, Any]:
+        """Of the matrices, and of the speeds."""
+        rates = 0 if self.site_rates is None else length(self.site_rates)
+        matrices = length(self.q) if self.mixes_matrices else 1
+        return _shares(self.site_matrices, matrices), _shares(self.site_rate_weights, rates or 1)
+
+    def root_frequencies(self) -> list[Any]:
+        """For each of the matrices."""
+        qs = [q.q if isinstance(q, GammaEdges) else q for q in self.matrices()]
+        return [stationary_frequencies(q) if self.root is None else self.root for q in qs]
 
     def rates_by_kind(self) -> tuple[Any, list[tuple[Any, Any, Any]]]:
         """The probability of each kind of site; and its Q, its time on each branch and its root frequencies."""
-        invariable = 0.0 if self.invariable is None else self.invariable
-        rates = items(self.site_rates) if self.site_rates is not None and length(self.site_rates) else [1.0]
-        speeds = [scalar_step(mixing.variable_rate, rate, invariable) for rate in rates]
-        times = [transitions.branch_times(self.tree.lengths, self.branch_rates, speed) for speed in speeds]
-        kinds, matrices = [], items(self.q) if self.mixes_matrices else [self.q]
-        for q in matrices:
-            root = stationary_frequencies(q.q if isinstance(q, GammaEdges) else q) if self.root is None else self.root
+        times = [transitions.branch_times(self.tree.lengths, self.branch_rates, speed) for speed in self.speeds()]
+        kinds = []
+        for q, root in zip(self.matrices(), self.root_frequencies()):
             kinds += [(q, time, root) for time in times]
             if self.invariable is not None:
                 kinds.append((np.zeros((self.states, self.states)), np.zeros(self.tree.node_count - 1), root))
-        shares = _shares(self.site_matrices, len(matrices)), _shares(self.site_rate_weights, len(rates))
-        return array_step((len(kinds),), mixing.kind_weights, *shares, invariable), kinds
+        return array_step((len(kinds),), mixing.kind_weights, *self.shares(), self.invariable_share), kinds
 
     def kinds_of_site(self) -> tuple[Any, list[tuple[Any, Any]]]:
         """Their probabilities, and each one's transition matrices and root frequencies."""

@@ -1,12 +1,13 @@
 """Monitors of ancestral states and character maps. The distribution of the monitored variable supplies the draws."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from revpy.builtins.characters.types import DISCRETE
-from revpy.builtins.monitors.columns import Columns, variable_columns
+from revpy.builtins.monitors.columns import Columns, sampler, variable_columns
 from revpy.builtins.monitors.files import file_monitor
 from revpy.builtins.trees.types import TIME_TREE
 from revpy.engine.lowering import Lowering
@@ -14,7 +15,8 @@ from revpy.errors import RevError, listing
 from revpy.formats.newick import simmap
 from revpy.graph.distribution import Distribution
 from revpy.graph.nodes import Node
-from revpy.kernels.operands import Slot, size_of
+from revpy.graph.types import ANY
+from revpy.kernels.operands import Slot, is_symbolic, size_of
 from revpy.kernels.types import Vector
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_shapes import matching_nodes
@@ -89,7 +91,10 @@ def ancestral_states(lowering: Lowering, added: list[Node], digits: int, tree: T
     if _SAME_KINDS.get(kind, kind) not in ([drawn.kind] if drawn.kind else ["NaturalNumbers", "Standard"]):
         raise RevError(f'the monitor has type="{kind}", but the states are of type "{drawn.kind or "NaturalNumbers"}"')
     nodes = drawn.tree.node_count
-    own = matching_nodes(tree, drawn.tree) if tree.tips_by_key.keys() == drawn.tree.tips_by_key.keys() else []
+    own = []
+    if tree.tips_by_key.keys() == drawn.tree.tips_by_key.keys():
+        # A tree that moves has its own numbers at each sample, which are those in its log.
+        own = list(range(tree.node_count)) if is_symbolic(drawn.tree) else matching_nodes(tree, drawn.tree)
     if sorted(own) != list(range(nodes)):
         raise RevError("the monitor's 'tree' is not the tree on which the states are drawn")
     rows: dict[str, int] = {}
@@ -127,14 +132,24 @@ def character_maps(lowering: Lowering, added: list[Node], digits: int, *argument
     family, value, parameters = source_of(lowering, "mnStochasticCharacterMap", DrawsHistories, sources)
     drawn: CharacterMap = family.character_map(value, character, *parameters)
     names = [str(node + 1) for node in range(drawn.tree.node_count)] + ["simmap"] * with_tree
-    # The text between the branches' histories, which is the same at every sample.
-    parts = simmap(drawn.tree, [f"\0{node}\0" for node in range(drawn.tree.node_count)]).split("\0")
-    template, order = "%s".join(part.replace("%", "%%") for part in parts[::2]), list(map(int, parts[1::2]))
+    tree_slots, tree_from = sampler(drawn.tree, ANY)
+    width = sum(map(size_of, drawn.slots))
+
+    @lru_cache(maxsize=1)
+    def layout(key: bytes) -> tuple[str, list[int]]:
+        """The text between the branches' histories, and the order of the branches."""
+        parts = simmap(tree_from(np.frombuffer(key)), [f"\0{node}\0" for node in range(drawn.tree.node_count)]).split(
+            "\0"
+        )
+        return "%s".join(part.replace("%", "%%") for part in parts[::2]), list(map(int, parts[1::2]))
 
     def texts(cells: Vector) -> list[str]:
-        if (branches := drawn.branches(cells)) is None:
+        if (branches := drawn.branches(cells[:width])) is None:
             return ["?"] * len(names)
         written = [branch_text(branch[::-1] if youngest_first else branch) for branch in branches]
-        return [*written, template % tuple([written[node] for node in order])] if with_tree else written
+        if not with_tree:
+            return written
+        template, order = layout(cells[width:].tobytes())
+        return [*written, template % tuple([written[node] for node in order])]
 
-    return [Columns(names, drawn.slots, text=texts), *variable_columns(lowering, added, digits)]
+    return [Columns(names, [*drawn.slots, *tree_slots], text=texts), *variable_columns(lowering, added, digits)]

@@ -1,66 +1,144 @@
-"""Time-reversible rate matrices, scaled to one expected change per unit of time."""
+"""Time-reversible rate matrices: the rate from i to j is their exchangeability times the frequency of j."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from revpy.builtins.core.vectors import length
+from revpy.builtins.distributions.conditions import each, guarded
 from revpy.builtins.registry import function
 from revpy.errors import RevError
-from revpy.kernels.operands import size_of
 from revpy.kernels.steps import array_step, gather
-from revpy.kernels.types import Matrix, Vector
+from revpy.kernels.types import Ints, Matrix, Vector
 from revpy.phylo.markov import generators
 
+_KAPPAS = each("finite", math.isfinite, "kappa1", "kappa2")
+_KAPPA = each("finite", math.isfinite, "kappa")
 
-def _reversible(q: Matrix, exchanges: Vector, frequencies: Vector) -> None:
-    place = 0
-    for i in range(frequencies.size):
-        for j in range(i + 1, frequencies.size):
-            q[i, j], q[j, i] = exchanges[place] * frequencies[j], exchanges[place] * frequencies[i]
-            place += 1
+
+def _reversible(q: Matrix, rates: Vector, of_pairs: Ints, frequencies: Vector) -> None:
+    pair = 0
+    for i in range(q.shape[0]):
+        for j in range(i + 1, q.shape[0]):
+            q[i, j], q[j, i] = rates[of_pairs[pair]] * frequencies[j], rates[of_pairs[pair]] * frequencies[i]
+            pair += 1
     generators.balance_rows(q)
     generators.rescale(q, q, frequencies)
 
 
-@function("fnGTR(exchangeRates: Simplex, baseFrequencies: Simplex) -> RateMatrix", traceable=True)
-def general(exchanges: Any, frequencies: Any) -> Any:
-    """The rate to a state is its frequency times the pair's exchange rate; for DNA: AC, AG, AT, CG, CT, GT.
+def reversible(rates: Any, of_pairs: Sequence[int], frequencies: Any, label: str = "baseFrequencies") -> Any:
+    """`of_pairs` says which rate each pair of states has, in the order 12, 13, ..., 23, ..."""
+    n = math.isqrt(2 * len(of_pairs)) + 1
+    frequencies = np.full(n, 1 / n) if frequencies is None else frequencies
+    if length(frequencies) != n:
+        raise RevError(f"'{label}' has {length(frequencies)} elements, but the model has {n} states")
+    return array_step((n, n), _reversible, rates, np.array(of_pairs, np.int64), frequencies)
 
-    > fnGTR(simplex(1, 4, 1, 1, 4, 1), simplex(3, 2, 2, 3))
-    """
-    n = size_of(frequencies)
-    if size_of(exchanges) != math.comb(n, 2):
-        raise RevError(f"{n} frequencies need {math.comb(n, 2)} exchange rates, not {size_of(exchanges)}")
-    return array_step((n, n), _reversible, exchanges, frequencies)
+
+def _with_exchange_rates(rates: Any, of_pairs: Sequence[int], frequencies: Any) -> Any:
+    if length(rates) != max(of_pairs) + 1:
+        raise RevError(
+            f"'exchangeRates' has {length(rates)} elements, but this model of {length(frequencies)} states "
+            f"needs {max(of_pairs) + 1}"
+        )
+    return reversible(rates, of_pairs, frequencies)
+
+
+def _pair_count(frequencies: Any) -> int:
+    if (n := length(frequencies)) < 2:
+        raise RevError(f"'baseFrequencies' needs 2 states or more, but has {n}")
+    return n * (n - 1) // 2
 
 
 @function("fnF81(baseFrequencies: Simplex) -> RateMatrix", traceable=True)
-def equal_exchanges(frequencies: Any) -> Any:
-    """The rate to a state is in proportion to its frequency.
+def felsenstein(frequencies: Any) -> Any:
+    """Felsenstein's 1981 model, for any number of states: each is reached at a rate in proportion to its frequency.
 
-    > fnF81(simplex(1, 2))
+    Like all the models of sequences, it is scaled to one expected change per unit of time.
+
+    > fnF81(simplex(1, 2, 3, 4))
     """
-    if size_of(frequencies) < 2:
-        raise RevError("fnF81() needs two frequencies or more")
-    return general(np.ones(math.comb(size_of(frequencies), 2)), frequencies)
+    return reversible(1.0, [0] * _pair_count(frequencies), frequencies)
 
 
-@function("fnHKY(kappa: RealPos, baseFrequencies: Simplex) -> RateMatrix", traceable=True)
+@guarded("fnHKY(kappa: RealPos, baseFrequencies: Simplex) -> RateMatrix", _KAPPA)
 def hasegawa(kappa: Any, frequencies: Any) -> Any:
-    """Like fnF81() for the four bases, but transitions are kappa times as fast as transversions.
+    """Hasegawa, Kishino and Yano's model: transitions are kappa times as fast as transversions. The order is ACGT.
 
-    > fnHKY(4, simplex(3, 2, 2, 3))
+    > fnHKY(2, simplex(1, 2, 3, 4))
     """
-    if size_of(frequencies) != 4:
-        raise RevError(f"fnHKY() needs 4 frequencies, not {size_of(frequencies)}")
-    return general(gather([1.0, kappa, 1.0, 1.0, kappa, 1.0]), frequencies)
+    return reversible(gather([1.0, kappa]), [0, 1, 0, 0, 1, 0], frequencies)
 
 
-@function("fnK80|fnKimura80(kappa: RealPos) -> RateMatrix", traceable=True)
+@guarded("fnK80|fnKimura80(kappa: RealPos) -> RateMatrix", _KAPPA)
 def kimura(kappa: Any) -> Any:
-    """fnHKY() with equal frequencies.
+    """Kimura's two-parameter model: fnHKY() with equal frequencies.
 
-    > fnK80(4)
+    > fnK80(2)
     """
-    return hasegawa(kappa, np.full(4, 0.25))
+    return hasegawa(kappa, None)
+
+
+def _by_content(out: Vector, gc: float) -> None:
+    out[0] = out[3] = (1 - gc) / 2
+    out[1] = out[2] = gc / 2
+
+
+@guarded("fnT92(kappa: RealPos, gc: Probability) -> RateMatrix", _KAPPA)
+def tamura(kappa: Any, gc: Any) -> Any:
+    """Tamura's model: fnHKY() in which G and C share the frequency gc equally, and A and T the rest.
+
+    > fnT92(2, 0.6)
+    """
+    return hasegawa(kappa, array_step((4,), _by_content, gc))
+
+
+@guarded("fnTrN|fnTamuraNei(kappa1: RealPos, kappa2: RealPos, baseFrequencies: Simplex = NULL) -> RateMatrix", _KAPPAS)
+def tamura_nei(purines: Any, pyrimidines: Any, frequencies: Any) -> Any:
+    """Tamura and Nei's model: beside transversions, A-G has the rate kappa1 and C-T kappa2.
+
+    Frequencies default to equal.
+
+    > fnTrN(2, 5, simplex(1, 2, 3, 4))
+    """
+    return reversible(gather([1.0, purines, pyrimidines]), [0, 1, 0, 0, 2, 0], frequencies)
+
+
+@guarded("fnK81|fnKimura81(kappa1: RealPos, kappa2: RealPos, baseFrequencies: Simplex = NULL) -> RateMatrix", _KAPPAS)
+def kimura_three(transitions: Any, weak: Any, frequencies: Any) -> Any:
+    """Kimura's three-parameter model: beside A-C and G-T, transitions have the rate kappa1, and A-T and C-G kappa2.
+
+    Frequencies default to equal.
+
+    > fnK81(2, 0.5)
+    """
+    return reversible(gather([1.0, transitions, weak]), [0, 1, 2, 2, 1, 0], frequencies)
+
+
+@function("fnTIM(exchangeRates: Simplex, baseFrequencies: Simplex) -> RateMatrix", traceable=True)
+def transitional(rates: Any, frequencies: Any) -> Any:
+    """The transition model, with four rates: A-C and G-T; A-G; A-T and C-G; C-T.
+
+    > fnTIM(simplex(1, 4, 1, 6), simplex(1, 2, 3, 4))
+    """
+    return _with_exchange_rates(rates, [0, 1, 2, 2, 3, 0], frequencies)
+
+
+@function("fnTVM(exchangeRates: Simplex, baseFrequencies: Simplex) -> RateMatrix", traceable=True)
+def transversional(rates: Any, frequencies: Any) -> Any:
+    """The transversion model, with five rates: A-C; A-G and C-T; A-T; C-G; G-T.
+
+    > fnTVM(simplex(1, 4, 1, 2, 1), simplex(1, 2, 3, 4))
+    """
+    return _with_exchange_rates(rates, [0, 1, 2, 3, 1, 4], frequencies)
+
+
+@function("fnGTR(exchangeRates: Simplex, baseFrequencies: Simplex) -> RateMatrix", traceable=True)
+def general(rates: Any, frequencies: Any) -> Any:
+    """The general time-reversible model, for any number of states. For DNA the rates are AC, AG, AT, CG, CT, GT.
+
+    > fnGTR(simplex(1, 4, 1, 1, 6, 1), simplex(1, 2, 3, 4))
+    """
+    return _with_exchange_rates(rates, range(_pair_count(frequencies)), frequencies)

@@ -5,8 +5,6 @@ import math
 from revpy.kernels.maths import exp, log
 from revpy.kernels.types import Matrix, Vector
 
-_RESOLUTION = 1e-11  # a smaller probability of being variable is lost in the rounding of 1 - P(constant)
-
 
 def variable_rate(rate: float, invariable: float) -> float:
     """The sites that can change make up for those that cannot."""
@@ -19,6 +17,29 @@ def kind_weights(out: Vector, matrices: Vector, rates: Vector, invariable: float
     for kind in range(out.size):
         rate = kind % share
         out[kind] = matrices[kind // share] * (rates[rate] * (1 - invariable) if rate < rates.size else invariable)
+
+
+def tile(out: Vector, values: Vector) -> None:
+    for place in range(out.size):
+        out[place] = values[place % values.size]
+
+
+def invariable_states(out: Vector, frequencies: Matrix, shares: Vector, invariable: float) -> None:
+    """The probability of being an invariable site in each state. Each matrix has a share, and its frequencies."""
+    for state in range(out.size):
+        out[state] = 0.0
+        for matrix in range(shares.size):
+            out[state] += invariable * shares[matrix] * frequencies[matrix, state]
+
+
+def blur(out: Matrix, table: Matrix, chance: float, frequencies: Vector) -> None:
+    """The partial likelihoods of tips whose record, with this chance, is a draw from the frequencies."""
+    for code in range(out.shape[0]):
+        by_accident = 0.0
+        for state in range(out.shape[1]):
+            by_accident += frequencies[state] * table[code, state]
+        for state in range(out.shape[1]):
+            out[code, state] = (1 - chance) * table[code, state] + chance * by_accident
 
 
 def _mixed(logs: Matrix, weights: Vector, pattern: int) -> float:
@@ -38,16 +59,12 @@ def _mixed(logs: Matrix, weights: Vector, pattern: int) -> float:
     return largest + log(total)
 
 
-def log_likelihood(logs: Matrix, weights: Vector, counts: Vector, conditioned: Vector, states: int) -> float:
-    """`logs` is kind x pattern; `counts` and `conditioned` are those of Patterns."""
-    total = 0.0
-    for pattern in range(counts.size):
-        total += counts[pattern] * _mixed(logs, weights, pattern)
-    for group in range(conditioned.size):
-        variable = 1.0
-        for state in range(states):
-            variable -= exp(_mixed(logs, weights, counts.size + group * states + state))
-        if variable < _RESOLUTION:
-            return -math.inf
-        total -= conditioned[group] * log(variable)
-    return total
+def summed_sites(out: Vector, weights: Vector, logs: Matrix, counts: Vector) -> None:
+    """The log likelihood of the patterns that have counts, and then the probability of each of the others."""
+    out[0] = 0.0
+    for pattern in range(logs.shape[1]):
+        mixed = _mixed(logs, weights, pattern)
+        if pattern < counts.size:
+            out[0] += counts[pattern] * mixed
+        else:
+            out[1 + pattern - counts.size] = exp(mixed)

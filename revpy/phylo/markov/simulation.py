@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from revpy.errors import RevError, did_you_mean
 from revpy.kernels.types import Cube, IntMatrix, Ints, Matrix, Rng, Vector
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.markov.checks import check_tree, rate_matrix, root_frequencies
+from revpy.phylo.markov.codings import Coding
 from revpy.phylo.markov.states import from_labels
 from revpy.phylo.markov.transitions import EdgeRates
 from revpy.phylo.tree import Tree
@@ -36,21 +37,36 @@ def draw_states(rng: Rng, tree: Tree, transitions: Cube, root: Vector, sites: in
 
 
 def draw_sites(
-    rng: Rng, tree: Tree, weights: Vector, kinds: Sequence[tuple[Cube, Vector]], sites: int, only_variable: bool
+    rng: Rng,
+    tree: Tree,
+    weights: Vector,
+    kinds: Sequence[tuple[Cube, Vector]],
+    table: Matrix | None,
+    coding: Coding,
+    scored: NDArray[np.bool_],
 ) -> IntMatrix:
-    """Tip x site, from a mixture of kinds of site, each with its transition matrices and root frequencies."""
-    found, count = np.zeros((tree.tip_count, 0), np.int64), sites
-    while found.shape[1] < sites:
-        if count * tree.node_count > _MOST_CELLS and count > sites:
-            raise RevError("variable characters are too rare to be simulated at these rates")
-        chosen, drawn = draw_categories(rng, np.tile(weights, (count, 1))), np.empty((tree.tip_count, count), np.int64)
+    """Tip x site, from a mixture of kinds of site, each with its transition matrices and root frequencies.
+
+    table[i, j] is the probability of recording state i as j, if there are errors. `scored` is tip x site.
+    A site is drawn again until the coding admits what its scored tips show.
+    """
+    n, found = len(kinds[0][1]), np.zeros(scored.shape, np.int64)
+    waiting, copies = np.arange(scored.shape[1]), 1
+    while waiting.size:
+        if copies > 1 and copies * waiting.size * tree.node_count > _MOST_CELLS:
+            raise RevError("the characters that the coding admits are too rare to be simulated at these rates")
+        sites = np.repeat(waiting, copies)
+        chosen, drawn = draw_categories(rng, np.tile(weights, (sites.size, 1))), found[:, sites]
         for index, kind in enumerate(kinds):
             drawn[:, chosen == index] = draw_states(rng, tree, *kind, int((chosen == index).sum()))[: tree.tip_count]
-        found, count = (
-            np.hstack([found, drawn[:, (drawn != drawn[0]).any(axis=0)] if only_variable else drawn]),
-            2 * count,
-        )
-    return found[:, :sites]
+        for row in drawn if table is not None else ():
+            row[:] = draw_categories(rng, np.asarray(table)[row])
+        if not any(coding):
+            return drawn
+        kept = coding.admits(np.where(scored[:, sites], drawn, n).T, np.vstack([np.eye(n), np.ones(n)]))
+        found[:, sites[kept]] = drawn[:, kept]
+        waiting, copies = np.setdiff1d(waiting, sites[kept]), 2 * copies
+    return found
 
 
 def simulate_mk(

@@ -15,8 +15,8 @@ from revpy.kernels.types import Cube, Ints, Matrix, Vector, heavy
 from revpy.phylo.markov.blocks import LANES, Series, new_series, normalise, padded, pull_back_block, sum_block
 from revpy.phylo.markov.generators import fastest_exit, multiply
 
-_TOLERANCE = 1e-14
-_SLOWEST = 1e-100  # any u above the fastest rate will do, but not 0
+TOLERANCE = 1e-14
+SLOWEST = 1e-100  # any u above the fastest rate will do, but not 0
 
 
 def longest(times: Vector, branches: Ints) -> float:
@@ -51,7 +51,7 @@ def _halvings(jumps: float, states: int) -> int:
 def _terms(jumps: float, states: int) -> int:
     """An element may need states - 1 jumps to have any probability at all, so the tail is counted from there."""
     count, term, total = 0, 1.0, 1.0
-    while term > _TOLERANCE * total:
+    while term > TOLERANCE * total:
         count += 1
         term *= jumps / count
         total += term
@@ -90,7 +90,7 @@ def _set_weights(series: Series, fastest: float, times: Vector, block: Ints) -> 
 @heavy
 def exponentials(out: Cube, q: Matrix, times: Vector, branches: Ints) -> None:
     """out[branch] = exp(times[branch] Q); NaN unless all the rates and times are finite and not negative."""
-    fastest = fastest_exit(q) + _SLOWEST
+    fastest = fastest_exit(q) + SLOWEST
     jumps = fastest * longest(times, branches)
     if not jumps < math.inf:
         fill_with_nan(out, branches)
@@ -104,7 +104,7 @@ def exponentials(out: Cube, q: Matrix, times: Vector, branches: Ints) -> None:
 
 def pull_back(q_slopes: Matrix, slopes: Cube, q: Matrix, times: Vector, branches: Ints) -> None:
     """From a function's slopes in the elements of the exponentials, its slopes in the elements of Q."""
-    n, fastest = q.shape[0], fastest_exit(q) + _SLOWEST
+    n, fastest = q.shape[0], fastest_exit(q) + SLOWEST
     jumps = fastest * longest(times, branches)
     powers = _powers(q, fastest, jumps)
     series, power_slopes = new_series(powers, _halvings(jumps, n)), np.zeros(powers.shape)

@@ -1,0 +1,90 @@
+"""The density of dnPhyloCTMC, as steps."""
+
+from typing import Any
+
+import numpy as np
+
+from revpy.builtins.markov.process import Process
+from revpy.kernels.operands import Scratch, is_symbolic, size_of
+from revpy.kernels.steps import array_step, gather, scalar_step
+from revpy.phylo.alignments.branches import Rates
+from revpy.phylo.alignments.likelihood import Roots, summed_sites
+from revpy.phylo.markov import codings, mixing
+from revpy.phylo.markov.patterns import Patterns
+from revpy.phylo.markov.pruning import Partials, prune_each
+from revpy.phylo.markov.transitions import GammaEdges
+
+_FEW_PATTERNS = 3
+
+
+def pattern_logs(process: Process, patterns: Patterns) -> tuple[Any, Any]:
+    """The probabilities of the kinds of site, and kind x pattern of log likelihoods. Nothing is cached."""
+    (weights, kinds), nodes = process.kinds_of_site(), process.tree.node_count
+    data = process.walk, *process.observed(patterns.codes, patterns.table)
+    rows = [
+        array_step((len(patterns.codes),), prune_each, *data, *kind, Partials.made_by(Scratch, nodes, process.states))
+        for kind in kinds
+    ]
+    return weights, gather(rows)
+
+
+def _rates(process: Process, speeds: list[Any], kinds: int) -> Rates:
+    tree, branches = process.live_tree, process.tree.node_count - 1
+    if isinstance(process.q, GammaEdges):
+        matrices = gather([matrix for matrix, _ in process.kinds_of_site()[1][:kinds]])
+        sources = np.arange(kinds * branches).reshape(kinds, branches)
+        return Rates(tree.lengths, 1.0, np.ones(kinds), matrices, sources, process.states, True)  # type: ignore[arg-type]
+    by_branch = process.has_many_matrices and not process.mixes_matrices
+    sources = np.arange(kinds)[:, None] // len(speeds) + np.arange(branches) * by_branch
+    tiled = array_step((kinds,), mixing.tile, gather(speeds))
+    return Rates(tree.lengths, process.branch_rates, tiled, process.q, sources, process.states, False)
+
+
+def _summed_together(process: Process, patterns: Patterns) -> Any:
+    # An invariable site is constant, which needs no pruning, unless it may be observed wrongly.
+    is_pruned = process.invariable is not None and process.has_errors
+    speeds, (shares, rate_shares) = [*process.speeds(), *[0.0] * is_pruned], process.shares()
+    kinds, frequencies = size_of(shares) * len(speeds), gather(process.root_frequencies())
+    weights = array_step((kinds,), mixing.kind_weights, shares, rate_shares, process.invariable_share)
+    invariable = np.zeros(process.states)
+    if process.invariable is not None and not is_pruned:
+        invariable = array_step(invariable.shape, mixing.invariable_states, frequencies, shares, process.invariable)
+    roots, rates = Roots(weights, frequencies, invariable), _rates(process, speeds, kinds)
+    return summed_sites(process.live_tree, patterns, process.with_errors(patterns.table), rates, roots)
+
+
+def _singletons(process: Process, patterns: Patterns) -> Any:
+    if not process.ascertainment.common:
+        return np.zeros(patterns.conditioned.size)
+    shares, (weights, kinds) = (
+        process.ascertainment.singleton_weights(patterns.scored, process.states),
+        process.kinds_of_site(),
+    )
+    model = process.with_errors(patterns.table), weights, *map(gather, zip(*kinds))
+    return array_step(
+        patterns.conditioned.shape, codings.singleton_chances, process.walk, patterns.scored, shares, *model
+    )
+
+
+def _summed_singly(patterns: Patterns, weights: Any, logs: Any) -> Any:
+    shape = (1 + len(patterns.codes) - patterns.counts.size,)
+    return array_step(shape, mixing.summed_sites, weights, logs, patterns.counts)
+
+
+def corrections(process: Process, patterns: Patterns, weights: Any, logs: Any) -> Any:
+    """For each observed pattern, the log probability that a site with its scored tips is recorded."""
+    if not patterns.conditioned.size:
+        return np.zeros(patterns.counts.size)
+    sums, singletons = _summed_singly(patterns, weights, logs), _singletons(process, patterns)
+    return array_step(patterns.counts.shape, codings.log_chances, sums, singletons, patterns.groups)
+
+
+def log_likelihood(process: Process, patterns: Patterns) -> Any:
+    if not patterns.counts.size:
+        return 0.0
+    # With so few patterns, the time goes into the transition matrices, which are made fastest for all branches at once.
+    if len(patterns.codes) <= _FEW_PATTERNS and not is_symbolic(process.tree):
+        sums = _summed_singly(patterns, *pattern_logs(process, patterns))
+    else:
+        sums = _summed_together(process, patterns)
+    return scalar_step(codings.conditioned_total, sums, _singletons(process, patterns), patterns.conditioned)

@@ -1,0 +1,158 @@
+"""The likelihood of an alignment as one step, which computes again only the paths from what changed to the root."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from revpy.kernels.crew import CREW, NO_CREW, share
+from revpy.kernels.lanes import padded
+from revpy.kernels.operands import Bound, Scratch, size_of
+from revpy.kernels.steps import array_step
+from revpy.kernels.types import Draw, IntMatrix, Ints, Matrix, Vector, heavy
+from revpy.phylo.alignments.blocks import NO_CHILD, RELINKED, Cache, Data, Job, pruner
+from revpy.phylo.alignments.branches import Branches, Rates, new_branches, note_change, update_branches, width_for
+from revpy.phylo.alignments.messages import LONGEST_RUN
+from revpy.phylo.alignments.repeats import MOST_PAIRS
+from revpy.phylo.alignments.shapes import LEFT, RIGHT, SLOT, joins_of, slot_count
+from revpy.phylo.live_tree import LiveTree
+from revpy.phylo.markov.patterns import Patterns
+
+_LARGEST_BLOCK = 2048  # patterns of up to four states
+_WORK_FOR_A_THREAD = 1_000_000  # products; fewer take no longer than waking it
+
+
+class Roots(NamedTuple):
+    weights: Vector  # of the kinds of site
+    frequencies: Matrix  # a row for each kind, or for each group of successive kinds
+    invariable: Vector  # by state: the probability that a site is an invariable one in that state
+
+
+class Frame(NamedTuple):
+    table: Vector  # code x state, flattened
+    constant_sets: Matrix  # set x state
+    seen_table: Vector
+    seen_children: IntMatrix
+    stale: Ints
+    crew: Ints
+    tips: int
+    observed: int  # the number of patterns before those that are only for conditioning
+
+
+def _add_task(job: Job, slot: int, left: int, right: int, is_relinked: bool) -> None:
+    task = job.counters[1]
+    job.tasks[task, SLOT], job.tasks[task, LEFT], job.tasks[task, RIGHT] = slot, left, right
+    job.tasks[task, RELINKED], job.counters[1] = is_relinked, task + 1
+
+
+def _list_tasks(frame: Frame, job: Job, blank: int) -> None:
+    stale, seen = frame.stale, frame.seen_children
+    all_tips = note_change(frame.seen_table, frame.table, 0, frame.table.size)
+    job.counters[0] = job.counters[1] = 0
+    for tip in range(frame.tips + 1):
+        slot = tip if tip < frame.tips else blank
+        if all_tips or stale[slot]:
+            stale[slot] = True
+            _add_task(job, slot, NO_CHILD, NO_CHILD, False)
+    for row in range(job.joins.shape[0] - 1):
+        slot, left, right = job.joins[row, SLOT], job.joins[row, LEFT], job.joins[row, RIGHT]
+        is_relinked = (seen[slot - frame.tips, 0] != left) | (seen[slot - frame.tips, 1] != right)
+        if is_relinked | stale[slot] | stale[left] | stale[right]:
+            stale[slot], seen[slot - frame.tips, 0], seen[slot - frame.tips, 1] = True, left, right
+            _add_task(job, slot, left, right, is_relinked)
+
+
+@heavy
+def _evaluate(
+    out: Vector, frame: Frame, rates: Rates, roots: Roots, branches: Branches, job: Job, cache: Cache, prune: Draw
+) -> None:
+    n, kinds, size = rates.states, roots.weights.size, job.sites.shape[1]
+    update_branches(frame.stale, branches, rates)
+    _list_tasks(frame, job, rates.sources.shape[1])
+    for i in range(n):
+        for code in range(frame.table.size // n):
+            cache.rows[code, i] = frame.table[code * n + i]
+        for kind in range(kinds):
+            job.tops[kind, i] = roots.weights[kind] * roots.frequencies[kind * roots.frequencies.shape[0] // kinds, i]
+    for which in range(job.still.size):
+        job.still[which] = 0.0
+        for i in range(n):
+            job.still[which] += frame.constant_sets[which, i] * roots.invariable[i]
+    work = (job.counters[1] + 1) * kinds * job.sites.size * n * job.tops.shape[1]
+    share(prune, frame.crew, min(work // _WORK_FOR_A_THREAD, job.totals.size - 1))
+    out[0] = 0.0
+    for total in job.totals:
+        out[0] += total
+    for place in range(1, out.size):
+        pattern = frame.observed + place - 1
+        out[place] = job.sites[pattern // size, pattern % size]
+
+
+def _in_blocks(values: Any, blocks: int, size: int, fill: float) -> Any:
+    """The first axis becomes block x pattern."""
+    filled = np.full((blocks * size, *values.shape[1:]), fill, values.dtype)
+    filled[: len(values)] = values
+    return filled.reshape(blocks, size, *values.shape[1:])
+
+
+def _run_ends(counts: Matrix) -> IntMatrix:
+    ends = np.zeros(counts.shape, np.int64)
+    for own, row in zip(ends, counts):
+        starts = np.union1d(np.flatnonzero(np.diff(row)) + 1, np.arange(0, row.size, LONGEST_RUN))
+        own[starts] = [*starts[1:], row.size]
+    return ends
+
+
+def _arrange(patterns: Patterns, slots: int, blank: int, has_invariable: bool) -> tuple[Data, Matrix]:
+    (count, tips), (codes, n) = patterns.codes.shape, patterns.table.shape
+    blocks = -(-count // (_LARGEST_BLOCK if n <= 4 else _LARGEST_BLOCK // 4))
+    size = -(-count // blocks)
+    by_tip = np.full((blocks, tips + 1, size), n, np.uint16)
+    by_tip[:, :tips] = _in_blocks(patterns.codes, blocks, size, n).transpose(0, 2, 1)
+    sets, constant = patterns.constant_sets() if has_invariable else (np.zeros((1, n)), np.zeros(count, int))
+    counts = _in_blocks(patterns.counts, blocks, size, 0)
+    heights = np.full(slots, padded(size))
+    heights[:tips] = heights[blank] = padded(codes)
+    starts = np.cumsum([padded(codes), *heights])  # the table comes first
+    pairs = np.array([np.arange(codes), np.full(codes, n)])
+    arrays = by_tip.reshape(-1, size), _run_ends(counts), counts, _in_blocks(constant, blocks, size, 0), pairs, starts
+    return Data(*arrays, n), sets
+
+
+def _new_cache(data: Data, kinds: int) -> Any:
+    (blocks, size), slots, width = data.counts.shape, data.starts.size - 1, width_for(data.states)
+    copies, most_classes = 2 * blocks * kinds, max(size, data.tip_pairs.shape[1])
+    rows = copies * int(data.starts[-1])
+    return Cache._make(
+        [
+            Scratch((blocks, slots), dtype="int64", restored=True),
+            Scratch((rows, width)),
+            Scratch(rows, dtype="uint16"),
+            Scratch((copies, slots), dtype="int64"),
+            Scratch((blocks * slots * 6, size), dtype="uint16"),
+            *(Scratch((count, slots), dtype="int64") for count in (2 * blocks, blocks)),
+            Scratch((blocks, min(MOST_PAIRS, most_classes**2)), dtype="uint16"),
+            Scratch((4 * blocks, width)),
+            Scratch((blocks, size), dtype="int64"),
+        ]
+    )
+
+
+def summed_sites(tree: LiveTree, patterns: Patterns, table: Any, rates: Rates, roots: Roots) -> Any:
+    """The log likelihood of the observed patterns, and then the probability of each of the others, as a step.
+
+    `table` stands in for that of the patterns, and may change.
+    """
+    slots, kinds, blank, n = slot_count(tree), size_of(roots.weights), tree.node_count - 1, rates.states
+    has_invariable = not isinstance(roots.invariable, np.ndarray) or bool(roots.invariable.any())
+    data, sets = _arrange(patterns, slots, blank, has_invariable)
+    blocks, observed = len(data.counts), patterns.counts.size
+    seen = Scratch(size_of(table), math.nan, restored=True), Scratch((slots - tree.tip_count, 2), -1, "int64", True)
+    crew = CREW if blocks > 1 else NO_CREW
+    frame = Frame._make([table, sets, *seen, Scratch(slots, dtype="int64"), crew, tree.tip_count, observed])
+    lists = Scratch((slots, 4), dtype="int64"), Scratch(2, dtype="int64"), joins_of(tree)
+    job = Job._make([*lists, *map(Scratch, [(kinds, width_for(n)), len(sets), blocks, data.counts.shape])])
+    branches, cache = new_branches(rates, slots), _new_cache(data, kinds)
+    prune = Bound(pruner(n <= 4), (data, job, cache, branches, blank))
+    shape = (1 + len(patterns.codes) - observed,)
+    return array_step(shape, _evaluate, frame, rates, roots, branches, job, cache, prune)

@@ -1,0 +1,147 @@
+"""The arithmetic of pruning. A message is the probability of the data below a branch, given the state above it.
+
+Each class has a row of `rows`, with a state in each lane. A row that would underflow is divided by TINY, and `lifts`
+counts how often. Each kind of site has its own counts, so a slow kind is never lost beside a fast one.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from revpy.kernels import lanes
+from revpy.kernels.lanes import WIDTH, any_above, load, load_four, repeat, repeat_four, store
+from revpy.kernels.maths import LN_2, log
+from revpy.kernels.types import Ints, Matrix, Shorts, Vector
+
+_BITS = 256  # the root multiplies three rows, which leaves a quarter of the range to spare
+TINY = 2.0**-_BITS
+_POWERS_OF_TINY = np.array([1, TINY, TINY**2, TINY**3, 0])
+LONGEST_RUN = 512  # a product of that many numbers below 2 is finite
+_MANTISSA, _BITS_OF_ONE, _LEAST_NORMAL = (1 << 52) - 1, 1023 << 52, 2.0**-1022
+
+
+class Child(NamedTuple):
+    start: int  # its first row
+    classes: Shorts  # for each class of the parent, or each pattern at the root
+    is_lifted: int  # if 0, its `lifts` mean nothing
+
+
+def send_four(
+    rows: Matrix, to: int, count: int, left: Child, right: Child, p: Matrix, at: int, n: int, x: Matrix
+) -> bool:
+    """Up to four states. Returns whether some row is in danger of underflow.
+
+    Lane i of the k-th row of the matrix meets lane i ^ k of the product, since swaps are the cheapest shuffles.
+    """
+    p0, p1, p2, p3 = load_four(p, at, 0), load_four(p, at + 1, 0), load_four(p, at + 2, 0), load_four(p, at + 3, 0)
+    tiny, is_safe = repeat_four(TINY), True
+    for c in range(count):
+        a = load_four(rows, left.start + int(left.classes[c]), 0)
+        a = a * load_four(rows, right.start + int(right.classes[c]), 0)
+        b = lanes.swap_pairs(a)
+        message = p0 * a + p1 * lanes.swap_neighbours(a) + p2 * b + p3 * lanes.swap_neighbours(b)
+        store(rows, to + c, 0, message)
+        is_safe &= any_above(message, tiny)
+    return not is_safe
+
+
+def send_many(
+    rows: Matrix, to: int, count: int, left: Child, right: Child, p: Matrix, at: int, n: int, x: Matrix
+) -> bool:
+    """Any number of states, as a product of matrices, in tiles of four classes that stay in registers."""
+    width, tiny, is_safe = rows.shape[1], repeat(TINY), True
+    for first in range(0, count, 4):
+        for i in range(4):
+            place = min(first + i, count - 1)
+            one, other = left.start + int(left.classes[place]), right.start + int(right.classes[place])
+            for column in range(0, width, WIDTH):
+                store(x, i, column, load(rows, one, column) * load(rows, other, column))
+        safe = 0
+        for column in range(0, width, WIDTH):
+            a = b = c = d = repeat(0.0)
+            for j in range(n):
+                row = load(p, at + j, column)
+                a, b, c, d = a + x[0, j] * row, b + x[1, j] * row, c + x[2, j] * row, d + x[3, j] * row
+            store(rows, to + first, column, a)
+            store(rows, to + first + 1, column, b)
+            store(rows, to + first + 2, column, c)
+            store(rows, to + first + 3, column, d)
+            safe |= any_above(a, tiny) + 2 * any_above(b, tiny) + 4 * any_above(c, tiny) + 8 * any_above(d, tiny)
+        is_safe &= safe == 15
+    return not is_safe
+
+
+def _lifts_of(lifts: Shorts, child: Child, place: int) -> int:
+    return int(lifts[child.start :][child.classes[place]]) if child.is_lifted else 0
+
+
+def lift(rows: Matrix, lifts: Shorts, to: int, count: int, left: Child, right: Child, is_low: bool) -> None:
+    own, tiny = lifts[to:], repeat_four(TINY)
+    for c in range(count):
+        own[c] = _lifts_of(lifts, left, c) + _lifts_of(lifts, right, c)
+    for c in range(count if is_low else 0):
+        for _ in range(4):  # enough for any number but 0
+            total = load_four(rows, to + c, 0)
+            for column in range(4, rows.shape[1], 4):
+                total = total + load_four(rows, to + c, column)
+            if any_above(total, tiny):
+                break
+            own[c] += 1
+            for column in range(0, rows.shape[1], 4):
+                store(rows, to + c, column, (1 / TINY) * load_four(rows, to + c, column))
+
+
+def add_kind(
+    sites: Vector,
+    site_lifts: Ints,
+    are_lifted: bool,
+    rows: Matrix,
+    lifts: Shorts,
+    children: tuple[Child, Child, Child],
+    tops: Matrix,
+    kind: int,
+    width: int,
+) -> None:
+    """Add to each pattern its likelihood under one kind of site, whose weighted root frequencies are in `tops`."""
+    one, two, three = children
+    for pattern in range(sites.size):
+        i, j = one.start + int(one.classes[pattern]), two.start + int(two.classes[pattern])
+        k, x = three.start + int(three.classes[pattern]), repeat_four(0.0)
+        for column in range(0, width, 4):
+            y = load_four(rows, i, column) * load_four(rows, j, column)
+            y = y * (load_four(rows, k, column) * load_four(tops, kind, column))
+            x = x + y if column else y
+        likelihood = lanes.total(x)
+        if are_lifted and likelihood != 0:
+            own = _lifts_of(lifts, one, pattern) + _lifts_of(lifts, two, pattern) + _lifts_of(lifts, three, pattern)
+            excess = own - site_lifts[pattern]
+            if excess < 0 or sites[pattern] == 0:
+                sites[pattern] *= _POWERS_OF_TINY[min(abs(excess), 4)]
+                site_lifts[pattern] = own
+            elif excess:
+                likelihood *= _POWERS_OF_TINY[min(excess, 4)]
+        sites[pattern] += likelihood
+
+
+def unlifted(site: float, lifts: int) -> float:
+    return float(site * _POWERS_OF_TINY[min(lifts, 4)])
+
+
+def sum_of_logs(sites: Vector, bits: Ints, site_lifts: Ints) -> float:
+    """With one logarithm for them all: exponents are added and mantissas multiplied. `bits` is `sites`, and is lost."""
+    exponent, are_normal, product = 0, True, 1.0
+    for i in range(sites.size):
+        exponent -= _BITS * site_lifts[i]
+        are_normal &= (sites[i] >= _LEAST_NORMAL) & (sites[i] < math.inf)
+    if not are_normal:
+        total = exponent * LN_2
+        for site in sites:
+            total += log(site)
+        return total
+    for i in range(bits.size):
+        exponent += (bits[i] >> 52) - 1023
+        bits[i] = bits[i] & _MANTISSA | _BITS_OF_ONE
+    for i in range(sites.size):
+        product *= sites[i]
+    return log(product) + exponent * LN_2
