@@ -79,6 +79,16 @@ class Lognormal(KernelFamily):
         return offset + exp(mean + sd * normal_quantile(p))
 
 
+@distribution("dnExponential|dnExp(lambda: RealPos = 1, offset: Real) ~ Real")
+class SignedExponential(Exponential):
+    __doc__ = Exponential.__doc__
+
+
+@distribution("dnLognormal|dnLnorm(mean: Real, sd: RealPos, offset: Real) ~ Real")
+class SignedLognormal(Lognormal):
+    __doc__ = Lognormal.__doc__
+
+
 @distribution("dnGamma(shape: RealPos, rate: RealPos) ~ RealPos")
 class Gamma(KernelFamily):
     """The gamma distribution. Its mean is shape / rate, and its variance shape / rate^2.

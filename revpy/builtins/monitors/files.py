@@ -161,7 +161,9 @@ def probability_columns(lowering: Lowering, variables: list[Node], digits: int, 
     return file_columns(lowering, variables, digits, *scores)
 
 
-@file_monitor(f"mnModel({SCORES}, stochasticOnly: Bool = FALSE, exclude: String[]|String = [])")
+# Two declarations, since an optional String would take the file's name in mnModel("model.log").
+@file_monitor(f"mnModel({SCORES}, stochasticOnly: Bool = FALSE, exclude: String)")
+@file_monitor(f"mnModel({SCORES}, stochasticOnly: Bool = FALSE, exclude: String[] = [])")
 def model_columns(lowering: Lowering, added: list[Node], digits: int, *arguments: Any) -> list[Columns]:
     """Log every named number, vector and matrix that is random and not clamped, in order of name.
 
