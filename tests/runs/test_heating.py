@@ -97,3 +97,15 @@ def test_calibration_passes_only_the_true_posterior(heat, verdict, capsys):
     )
     assert f"100 simulations {verdict}" in capsys.readouterr().out
     assert read_trace("output/validation.tsv")["k"].shape == (100,)
+
+
+@pytest.mark.parametrize("change", [("dnNormal(0, 1)", "dnNormal(0, 2)"), ("clamp(3)", "clamp(4)"), ("=0.2", "=0.3")])
+def test_the_stones_of_another_model_are_not_reused(change, capsys):
+    script = """
+    mu ~ dnNormal(0, 1); y ~ dnNormal(mu, 1); y.clamp(3)
+    p = powerPosterior(model(mu), [mvSlide(mu)], VectorMonitors(), "p.out", cats=4, alpha=0.2, sampleFreq=5)
+    """
+    run(script + "p.run(50)")
+    assert "was not run with this model" in error(script.replace(*change) + "p.summarize()")
+    run(script.replace(*change) + "p.run(50, resume=TRUE)")
+    assert ("Keeping 2 stones" if "=0.2" in change else "Moved the earlier p_stone_1") in capsys.readouterr().err

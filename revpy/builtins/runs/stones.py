@@ -9,7 +9,7 @@ import numpy as np
 
 from revpy.builtins.registry import procedure
 from revpy.builtins.runs.mcmc import checked_recipe, sample, skipped, started
-from revpy.engine import outputs, snapshots
+from revpy.engine import checkpoints, outputs, snapshots
 from revpy.engine.analysis import Analysis
 from revpy.engine.monitors import Monitor, tagged
 from revpy.engine.moves import Move
@@ -57,8 +57,23 @@ class PowerPosterior:
     def lines(self, stone: int, states: Sequence[int], likelihoods: Sequence[float]) -> list[str]:
         return [f"{state}\t{self.powers[stone]:.17g}\t{x:.12g}\n" for state, x in zip(states, likelihoods)]
 
+    def witness(self, stone: int) -> Path:
+        """The state that a stone started from. Its log densities tell whether the model is still the same."""
+        return self.path.with_name(f".{self.file(stone).name}.state")
+
+    def is_own(self, stone: int) -> bool:
+        """Whether this model, at this power, made the stone's file."""
+        chain = self.base.sampler.chain(np.random.default_rng(0))
+        try:
+            saved = checkpoints.read(self.witness(stone))
+            snapshots.restore(self.base.sampler, chain, saved["chain"])
+        except RevError:
+            return False
+        then = [saved["power"], *saved["chain"]["log densities"]]
+        return np.allclose([self.powers[stone], *chain.log_densities()], then, rtol=1e-9, atol=0)
+
     def is_complete(self, stone: int, states: Sequence[int]) -> bool:
-        if not self.file(stone).is_file():
+        if not (self.file(stone).is_file() and self.is_own(stone)):
             return False
         found = [line.rpartition("\t")[0] for line in read_text(self.file(stone)).splitlines()[1:]]
         return found == [line.rpartition("\t")[0] for line in self.lines(stone, states, states)]
@@ -66,6 +81,8 @@ class PowerPosterior:
     def write_stone(self, stone: int, states: range) -> None:
         rows = self.likelihoods.rows(_tag(stone))
         self.likelihoods.forget(_tag(stone))
+        start = snapshots.take(self.base.sampler, self.base.chains[0])
+        checkpoints.write(self.witness(stone), {"power": self.powers[stone], "chain": start})
         with outputs.replacing(self.file(stone)) as file:
             file.write("".join([_HEADER, *self.lines(stone, states, rows[-len(states) :, 1].tolist())]).encode())
 
@@ -149,7 +166,7 @@ def run(interpreter: Interpreter, stones: PowerPosterior, *arguments: Any) -> No
     """Run every stone, and gather their samples in one file.
 
     A stone first tunes for preburninGenerations (by default as many as `generations`), then samples, and discards
-    the first burninFraction. With `resume`, stones that an earlier run of the script completed are not run again.
+    the first burninFraction. With `resume`, stones that were completed for the same model are not run again.
 
     > stones.run(generations=1000)
     """
@@ -190,6 +207,8 @@ def summarize(interpreter: Interpreter, stones: PowerPosterior) -> None:
         files = [stones.file(stone) for stone in range(len(stones.powers))]
         if missing := listing(str(number) for number, file in enumerate(files, 1) if not file.is_file()):
             raise RevError(f"stone {missing} has not been run: there is no such file as {files[0]} for it")
+        if others := listing(str(stone + 1) for stone in range(len(files)) if not stones.is_own(stone)):
+            raise RevError(f"stone {others} was not run with this model, these moves and these powers; run it again")
         text = "".join([_HEADER, *(read_text(file).partition("\n")[2] for file in files)])
         stones.base.clear_away([stones.path], interpreter.options["keepPrevious"])
         with outputs.replacing(stones.path) as file:
