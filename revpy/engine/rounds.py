@@ -29,6 +29,7 @@ class Rule:
     seconds: float = math.inf
     frequency: int = 0  # generations between tests
     test: Callable[[Sequence[str]], bool] | None = None  # given the tags of the runs' files
+    log: Path | None = None  # what the test reads
 
     def __str__(self) -> str:
         return f"{self.name}()"

@@ -67,8 +67,13 @@ def test_the_report_agrees_with_the_files(capsys):
             'mcmc(model(w), [mnModel(filename="w.log")], [mvSlide(w, delta=0.5)], nruns=6).run(9000)',
             "highest R-hat",
         ),
+        (
+            "s ~ dnExponential(1); s.setValue(0); w ~ dnNormal(s, 1); o ~ dnNormal(w, 1); o.clamp(1)\n"
+            'mcmc(model(w), [mnModel(filename="w.log")], [mvSlide(w, delta=3), mvScale(s)]).run(9000)',
+            "s never changed",
+        ),
     ],
-    ids=["slow", "short", "two modes"],
+    ids=["slow", "short", "two modes", "scaled from zero"],
 )
 def test_a_chain_that_has_not_converged_gets_a_warning(script, words, capsys):
     run(NORMAL + script)

@@ -47,3 +47,9 @@ def test_mistakes():
     analysis = MODEL + "a = mcmc(model(mu), monitors, moves); "
     assert "generations, or stopping rules" in error(analysis + "a.run()")
     assert "no file 'other.log'" in error(analysis + 'a.run(rules=[srMinESS(10, "other.log", 10)])')
+
+
+def test_a_rule_cannot_watch_the_log_of_another_analysis():
+    last_generation("2000", runs=1)
+    script = f"{NORMAL}mcmc(model(mu), monitors, moves).run(rules=srMinESS(5, {SOURCE}))"
+    assert "no monitor of this analysis writes; they write out/t.log" in error(script)

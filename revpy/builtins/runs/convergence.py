@@ -114,12 +114,28 @@ def report_convergence(interpreter: Interpreter, analysis: Analysis, position: P
         problem = f"{len(vitals.rows(analysis.replicates[0].tag))} samples are too few to use; run for longer"
     else:
         findings = list(_findings(vitals, runs))
+        if stuck := listing(_stuck(analysis, vitals, runs)):
+            findings.append((f"{stuck} never changed", math.inf))
         lines += [f"Without the first {_BURNIN:.0%} of each run:", *(f"  {text}" for text, _ in findings)]
         problem = _verdict(analysis, findings)
     if verbose:
         interpreter.notify("\n".join(lines))
     if problem:
         interpreter.warn(problem, position)
+
+
+def _stuck(analysis: Analysis, vitals: Vitals, runs: list[Matrix]) -> list[str]:
+    """The continuous variables that have a move but kept one value through a run, as 0 does under mvScale."""
+    free = {
+        node.name
+        for node in analysis.sampler.moved
+        if node.distribution.support().kind == "interval" and not node.distribution.family.follows_parameters
+    }
+    return [
+        name
+        for column, name in enumerate(vitals.names, 1)
+        if name in free and any(np.ptp(run[:, column]) == 0 for run in runs)
+    ]
 
 
 def _verdict(analysis: Analysis, findings: list[tuple[str, float]]) -> str:

@@ -148,6 +148,15 @@ def burn_in(
         sample(interpreter, analysis, Request(generations, interval, False, "Burn-in", verbose > 0, prior))
 
 
+def _check_watched_logs(analysis: Analysis, rules: list[Rule]) -> None:
+    """A rule that read the log of an earlier analysis would end this one at its first test."""
+    logs = [path for recording in analysis.sampler.recordings if (path := recording.path(""))]
+    for rule in rules:
+        if rule.log and rule.log.resolve() not in map(Path.resolve, logs):
+            own = f"; they write {listing(map(str, logs))}" * bool(logs)
+            raise RevError(f"{rule} reads '{rule.log}', which no monitor of this analysis writes{own}")
+
+
 @procedure(
     "MCMC.run(generations: Natural = NULL, rules: StoppingRule[]|StoppingRule = NULL, tuningInterval: Natural = 0"
     ', checkpointFile: String = "", checkpointInterval: Natural = 0, verbose: Natural = 1, underPrior: Bool = FALSE)'
@@ -169,11 +178,12 @@ def run(
     if interval and not file:
         raise RevError("checkpointInterval needs a checkpointFile to write to")
     checkpoint = expanded(file) if file else None
+    rules = [rules] if isinstance(rules, Rule) else rules or []
+    _check_watched_logs(analysis, rules)
     if skipped(*analysis.logs(), *analysis.combined_logs(), *filter(None, [checkpoint])):
         return
     position = interpreter.position
     request = Request(generations or 0, tuning, verbose=verbose > 0, under_prior=prior)
-    rules = [rules] if isinstance(rules, Rule) else rules or []
     sample(interpreter, analysis, request._replace(rules=rules, checkpoint=checkpoint, checkpoint_interval=interval))
     if analysis.team.leads:
         report_convergence(interpreter, analysis, position, verbose > 0)

@@ -58,7 +58,7 @@ def _convergence_rule(
         except RevError as error:
             raise located(error, position) from None
 
-    return Rule(name, frequency=frequency, test=test)
+    return Rule(name, frequency=frequency, test=test, log=expanded(file))
 
 
 def _means_agree(pairs: list[tuple[Samples, Samples]], level: float) -> bool:
