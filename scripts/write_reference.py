@@ -15,4 +15,5 @@ for name, text in reference_pages(interpreter).items():
     (folder / name).write_text(text, encoding="utf-8")
 
 present = {*interpreter.function_names(), *(f".{name}" for name in interpreter.library.method_names())}
-LACKING.write_text("".join(f"{name}\n" for name in lacking_names() if name not in present), encoding="utf-8")
+still_lacking = [name for name in lacking_names() if name.rstrip("*") not in present]
+LACKING.write_text("".join(f"{name}\n" for name in still_lacking), encoding="utf-8")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from revpy.errors import did_you_mean
 
-LACKING = Path(__file__).with_suffix(".txt")  # a name on each line; a method's starts with a dot
+# A name on each line. A method's starts with a dot, and one that RevBayes 1.4 dropped ends in a star.
+LACKING = Path(__file__).with_suffix(".txt")
 
 
 def lacking_names() -> list[str]:
@@ -15,6 +16,8 @@ def lacking_names() -> list[str]:
 def not_yet(name: str) -> str:
     """The message for a function, or a ".method", that only RevBayes has; else nothing."""
     names = lacking_names()
+    if f"{name}*" in names:
+        return f"RevBayes had {name}() before version 1.4; revpy does not have it"
     is_form = name[0] in "dpqr" and f"dn{name[1:]}".lower() in map(str.lower, names)
     return f"RevBayes has {name}(), which revpy does not have yet" if name in names or is_form else ""
 
