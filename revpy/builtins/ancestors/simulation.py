@@ -24,6 +24,7 @@ def pbtree(interpreter: Interpreter, *arguments: Any) -> Tree:
 
     Given both n and t, it meets both. It is drawn again unless two tips survive. Extinct tips are kept unless
     `extantOnly`, and `scale` stretches the tree to that height. Tips are t1, t2 and so on, the living first.
+    `tipLabels` gives them other names.
 
     > pbtree(n=10, scale=1)
     """

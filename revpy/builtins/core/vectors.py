@@ -191,7 +191,7 @@ def reverse(source: Any) -> Any:
 
 @kernel("sort(x: Real[], ascending: Bool = TRUE) -> Real[]", shape=lambda x, _: shape_of(x), result_type=same_elements)
 def sort_numbers(out: Vector, x: Vector, ascending: bool) -> None:
-    """The numbers in order.
+    """The numbers in order: the smallest first, unless ascending=FALSE.
 
     > sort([2, 3, 1], ascending=FALSE)
     """

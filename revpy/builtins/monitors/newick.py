@@ -78,6 +78,8 @@ def tree_columns(
 ) -> list[Columns]:
     """Log a tree, with element i of each vector as an annotation of node i, or of the branch above it.
 
+    The latter is with isNodeParameter=FALSE.
+
     > for (i in 1:6) clock[i] ~ dnExponential(rate)
     > monitors.append(mnExtNewick(tree, clock, isNodeParameter=FALSE, filename="output/clock.trees"))
     """

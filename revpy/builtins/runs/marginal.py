@@ -116,7 +116,7 @@ def standard_error(
 ) -> float:
     """The Monte Carlo standard error of marginal(), from each stone's effective size or by a block bootstrap.
 
-    Blocks have a mean length of `blockLength` of a stone. `printFiles` saves the resampled stones beside the file,
+    It has `replicates` resamples, in blocks whose mean length is `blockLength` of a stone. `printFiles` saves them,
     and `verbose` prints their 95% interval.
 
     > estimator.stdError()

@@ -87,6 +87,8 @@ def mcmc(interpreter: Interpreter, *arguments: Any) -> Analysis:
     others from the prior. A start with a finite posterior is searched for until `ntries` tries in a row bring no
     progress. The heats are powers of the prior, the likelihood and both.
 
+    Each of `nruns` runs has its own files; `combine` also merges them, end to end ("sequential") or in turns ("mixed").
+
     > analysis = mcmc(model(y), [mnModel(filename="output/model.log")], nruns=2)
     """
     prior_heat, likelihood_heat, heat = arguments[-3:]
@@ -168,7 +170,7 @@ def run(
 
     A checkpoint is written every checkpointInterval generations (less often if that would slow the run by over 5%),
     at the end, and on Ctrl-C or SIGTERM. With `underPrior`, the data are ignored. verbose=0 hides the progress bar
-    and the report, but no warning.
+    and the report, but no warning. With a tuningInterval, the moves are tuned that often.
 
     > analysis.run(generations=5000, checkpointFile="output/model.state", checkpointInterval=1000)
     """

@@ -112,7 +112,7 @@ def gelman_rubin(interpreter: Interpreter, most: float, file: str, frequency: in
 def geweke(
     interpreter: Interpreter, level: float, first: float, last: float, file: str, frequency: int, method: str
 ) -> Rule:
-    """Stop once the means of each run's first and last fractions do not differ, at level `prob` for all columns.
+    """Stop once the means of each run's first `frac1` and last `frac2` do not differ, at level `prob` for all columns.
 
     The other arguments are as in srMinESS.
 

@@ -105,7 +105,7 @@ def power_posterior(
     """Samples of the log-likelihood under the prior times powers of the likelihood, for a marginal likelihood.
 
     Unless `powers` are given, there are `cats` of them, from 1 down to 0 at quantiles of Beta(alpha, 1). Each such
-    stone writes its own files, and the stones share the cores or ranks.
+    stone writes its own files, with a sample every sampleFreq generations. The stones share the cores or ranks.
 
     > stones = powerPosterior(model(y), [mvSlide(mu)], VectorMonitors(), "output/stones.out", cats=20, sampleFreq=5)
     """

@@ -145,7 +145,7 @@ def _save(validation: Validation, keep_previous: bool) -> None:
 
 @procedure("Validation.summarize(coverageProbability: Probability = 0.9)")
 def summarize(interpreter: Interpreter, validation: Validation, mass: float) -> None:
-    """Print how often each central interval held the truth, and test that and the uniformity of the ranks.
+    """Print how often each central interval of coverageProbability held the truth; test that, and the ranks.
 
     The verdict is at the 1% level for all the tests together.
 
