@@ -145,7 +145,7 @@ def find_start(
         if misses >= tries or not search.suspects(failed, tries):
             if search.obstacle:
                 owner = search.owners.get(failed)
-                raise RevError(f"found no starting values: {search.obstacle}", owner and owner.position)
+                raise RevError(f"found no starting values: {search.obstacle}", owner.position if owner else None)
             raise _no_start(search.owners.get(failed), float(np.sum(chain.memory.view(failed))), misses, show)
         before, failed = failed, search.improve(failed, misses)
         misses = misses + 1 if failed is before else 1

@@ -1,4 +1,4 @@
-"""Densities of Gaussian traits on a fixed tree, by pruning.
+"""Densities of Gaussian traits on a tree, by pruning.
 
 Trait values are arrays of traits x tips. All that is known of a subtree is summed up in one number per trait,
 distributed as N(coupling * x, variance) given the value x at the top of the subtree's branch. Two such numbers
@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revpy.kernels.maths import LN_2PI, log, sqrt
-from revpy.kernels.operands import Scratch, shape_of
-from revpy.kernels.steps import run
+from revpy.kernels.operands import Scratch, is_symbolic, shape_of
+from revpy.kernels.steps import array_step, run
 from revpy.kernels.types import IntMatrix, Ints, Matrix, Vector
 from revpy.phylo.gaussian_branches import Branches, at
+from revpy.phylo.live_tree import example_of
 from revpy.phylo.topology import Topology
 from revpy.phylo.tree import Tree
 
@@ -40,18 +41,37 @@ class Merges(NamedTuple):
     @classmethod
     def of(cls, tree: Tree, under: Sequence[int] = ()) -> "Merges":
         """`under` is as for a Topology."""
-        parents, postorder, *child_lists = Topology.of(tree, under)
-        (first, children), blank, merges = (part.tolist() for part in child_lists), parents.size, []
-        consumers = [blank] * (blank + 1)
-        for node in postorder[np.diff(first)[postorder] > 0].tolist():
-            left, *others = children[first[node] : first[node + 1]]
-            for place, right in enumerate(others or [blank], 1):
-                into = node if place >= len(others) else len(consumers)
-                consumers += [blank] * (into != node)
-                consumers[left] = consumers[right] = into
-                merges.append((into, left, right))
-                left = into
-        return cls(parents, postorder, np.array([(*row, consumers[row[0]]) for row in merges]), np.array(consumers))
+        shape = Topology.of(tree, under)
+        counts = np.diff(Topology.of(example_of(tree), under).first_child)  # as in any value of the tree
+        merges = int(np.maximum(counts[counts > 0] - 1, 1).sum())
+        steps = array_step((merges, 4), _list_merges, shape)
+        rows = counts.size + 1 + merges - int(np.count_nonzero(counts))
+        return cls(shape.parents, shape.postorder, steps, array_step((rows,), _consumers, steps, counts.size))
+
+
+def _list_merges(out: IntMatrix, tree: Topology) -> None:
+    blank, merge = tree.parents.size, 0
+    stage = blank
+    for node in tree.postorder:
+        first, end = tree.first_child[node], tree.first_child[node + 1]
+        for place in range(first + 1, max(end, first + 2) if end > first else 0):
+            is_last = place >= end - 1
+            out[merge, _LEFT] = tree.children[first] if place == first + 1 else stage
+            out[merge, _RIGHT] = tree.children[place] if place < end else blank
+            stage += not is_last
+            out[merge, _INTO] = node if is_last else stage
+            merge += 1
+    consumers = np.empty(stage + 1, np.int64)
+    _consumers(consumers, out, blank)
+    for merge in range(out.shape[0]):
+        out[merge, _NEXT] = consumers[out[merge, _INTO]]
+
+
+def _consumers(out: Ints, steps: IntMatrix, blank: int) -> None:
+    for row in range(out.size):
+        out[row] = blank
+    for merge in range(steps.shape[0]):
+        out[steps[merge, _LEFT]] = out[steps[merge, _RIGHT]] = steps[merge, _INTO]
 
 
 class Cache(NamedTuple):
@@ -59,6 +79,7 @@ class Cache(NamedTuple):
 
     seen: Branches  # by row
     seen_values: Vector
+    seen_parents: Ints  # empty if the topology is fixed
     dirty: Ints
     means: Matrix  # what a row's subtree says, below the row's own branch
     variances: Vector
@@ -71,10 +92,11 @@ class Cache(NamedTuple):
     def empty(cls, tree: Merges, values: Any, readable: bool = False) -> "Cache":
         """Scratch memory, or else arrays that the caller can read, with the contrasts among them."""
         make: Callable[..., Any] = np.full if readable else Scratch
-        rows, merges, (traits, tips) = tree.consumers.size, len(tree.steps), shape_of(values)
+        rows, merges, (traits, tips) = tree.consumers.size, shape_of(tree.steps)[0], shape_of(values)
         return cls(
             seen=Branches(*(make(rows, 0.0) for _ in range(3))),
             seen_values=make(traits * tips, math.nan),
+            seen_parents=make(tree.parents.size * is_symbolic(tree.parents), 0, "int64"),
             dirty=make(rows, 1, "int64"),
             means=make((rows, traits), 0.0),
             variances=make(rows, math.inf),
@@ -103,6 +125,15 @@ def _load_branches(tree: Merges, dirty: Ints, seen: Vector, now: Vector) -> None
     elif now[0] != seen[0]:
         for i in range(tree.parents.size - 1):
             seen[i], dirty[tree.consumers[i]] = _finite(now[0]), 1
+
+
+def _load_topology(tree: Merges, cache: Cache) -> None:
+    changed = False
+    for node in range(cache.seen_parents.size):
+        changed |= cache.seen_parents[node] != tree.parents[node]
+        cache.seen_parents[node] = tree.parents[node]
+    for row in range(cache.dirty.size if changed else 0):
+        cache.dirty[row] = 1
 
 
 def _load_tips(tree: Merges, cache: Cache, values: Matrix, observed: Ints) -> None:
@@ -166,6 +197,7 @@ def prune(tree: Merges, values: Matrix, observed: Ints, branches: Branches, root
     if pulled:
         _load_branches(tree, dirty, cache.seen.pull, branches.pull)
         _load_branches(tree, dirty, cache.seen.optimum, branches.optimum)
+    _load_topology(tree, cache)
     _load_tips(tree, cache, values, observed)
     for merge in range(merges.shape[0]):
         into = _index(merges[merge, _INTO])

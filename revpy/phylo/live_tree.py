@@ -105,6 +105,11 @@ class LiveTree(_Arrays):
 as_operand.register(Tree, LiveTree.of)
 
 
+def example_of(tree: Tree | LiveTree) -> Tree:
+    """A value with the tree's tips and number of nodes."""
+    return tree.frame.example if isinstance(tree, LiveTree) else tree
+
+
 def lengths_from_ages(out: Vector, parents: Ints, ages: Vector) -> None:
     for node in range(out.size - 1):
         out[node] = ages[parents[node]] - ages[node]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from revpy.kernels.operands import Scratch, is_symbolic
+from revpy.kernels.steps import array_step
 from revpy.kernels.types import Ints
 from revpy.phylo.tree import Tree
 
@@ -18,7 +20,43 @@ class Topology(NamedTuple):
     @classmethod
     def of(cls, tree: Tree, under: Sequence[int] = ()) -> "Topology":
         """With a new tip `under` each of some nodes. The new tips are numbered first, and the other numbers move up."""
-        branches = np.r_[under, tree.parents[:-1]].astype(np.int64) + len(under)
-        postorder = np.r_[np.arange(len(under)), tree.postorder + len(under)]
-        counts = np.bincount(branches, minlength=postorder.size)
-        return cls(np.r_[branches, -1], postorder, np.r_[0, counts.cumsum()], np.argsort(branches, kind="stable"))
+        parents, postorder, size = tree.parents, tree.postorder, tree.node_count + len(under)
+        if len(under):
+            parents = array_step((size,), _parents_with_tips, parents, under)
+            postorder = array_step((size,), _postorder_with_tips, postorder)
+        if not is_symbolic(parents):
+            counts = np.bincount(parents[:-1], minlength=size)
+            return cls(parents, postorder, np.r_[0, counts.cumsum()], np.argsort(parents[:-1], kind="stable"))
+        first = array_step((size + 1,), _first_children, parents)
+        return cls(
+            parents, postorder, first, array_step((size - 1,), _children, parents, first, Scratch(size, dtype="int64"))
+        )
+
+
+def _parents_with_tips(out: Ints, parents: Ints, under: Ints) -> None:
+    for node in range(out.size - 1):
+        out[node] = under.size + (under[node] if node < under.size else parents[node - under.size])
+    out[-1] = -1
+
+
+def _postorder_with_tips(out: Ints, postorder: Ints) -> None:
+    added = out.size - postorder.size
+    for place in range(out.size):
+        out[place] = place if place < added else postorder[place - added] + added
+
+
+def _first_children(out: Ints, parents: Ints) -> None:
+    for node in range(out.size):
+        out[node] = 0
+    for node in range(parents.size - 1):
+        out[parents[node] + 1] += 1
+    for node in range(parents.size):
+        out[node + 1] += out[node]
+
+
+def _children(out: Ints, parents: Ints, first: Ints, places: Ints) -> None:
+    for node in range(parents.size):
+        places[node] = first[node]
+    for node in range(out.size):
+        out[places[parents[node]]] = node
+        places[parents[node]] += 1

@@ -18,7 +18,7 @@ from revpy.builtins.distributions.traits import check_per_branch
 from revpy.errors import RevError
 from revpy.graph.distribution import Family, Support
 from revpy.kernels.maths import LN_2PI, log, sqrt
-from revpy.kernels.operands import Shape, shape_of
+from revpy.kernels.operands import Shape, is_symbolic, shape_of
 from revpy.kernels.steps import array_step, scalar_step
 from revpy.kernels.types import Ints, Matrix, Rng, Vector
 from revpy.phylo import correlated
@@ -30,6 +30,13 @@ def _normaliser(variances: Vector) -> float:
     total = 0.0
     for variance in variances:
         total -= 0.5 * (LN_2PI + log(variance))
+    return total
+
+
+def _log_lengths(lengths: Vector) -> float:
+    total = 0.0
+    for node in range(lengths.size - 1):
+        total += log(lengths[node])
     return total
 
 
@@ -66,7 +73,7 @@ class _NodeFamily(Family):
 
     def check_tree(self, tree: Tree, **per_branch: Any) -> None:
         check_per_branch(self, tree, **per_branch)
-        for node in np.flatnonzero(tree.lengths[:-1] == 0):
+        for node in () if is_symbolic(tree) else np.flatnonzero(tree.lengths[:-1] == 0):
             raise RevError(f"{self.name}() needs every branch to be longer than 0, and that of node {node + 1} is not")
 
     def support(self, *_: Any) -> Support:
@@ -150,7 +157,7 @@ class NodeCorrelatedBrownian(_NodeFamily):
         factor, shape = rate_factor(rates), (shape_of(rates)[0], tree.root)
         changes = array_step(shape, _standardised_changes, state, tree.parents, tree.lengths)
         squares = scalar_step(sum_of_squares, array_step(shape, correlated.whiten, factor, changes))
-        log_det, spreads = scalar_step(correlated.log_determinant, factor), np.log(tree.lengths[:-1]).sum()
+        log_det, spreads = scalar_step(correlated.log_determinant, factor), scalar_step(_log_lengths, tree.lengths)
         return scalar_step(normal_density, 1.0, squares, log_det, tree.root, shape[0], spreads)
 
     def draw(self, rng: Rng, *parameters: Any) -> Any:

@@ -81,10 +81,11 @@ def brownian_density(
 ) -> Any:
     """Of traits that `whiten` makes independent and of unit rate: of their contrasts, unless the `root` is given."""
     count = max(int(observed.sum()) - (root is None), 0)
-    contrasts, spreads = gaussian.independent_contrasts(tree, values, observed)
-    if not (spreads > 0).all():
-        raise RevError("two tips are at distance 0 from each other, so their traits have no density")
-    if shape_of(sd) or root is not None:
+    if not is_symbolic(tree):
+        contrasts, spreads = gaussian.independent_contrasts(tree, values, observed)
+        if not (spreads > 0).all():
+            raise RevError("two tips are at distance 0 from each other, so their traits have no density")
+    if is_symbolic(tree) or shape_of(sd) or root is not None:
         start = [] if root is None else whiten(array_step((len(values), 1), _column, root))
         density = pruned(tree, whiten(values), observed, Branches.scaled(tree, sd), start)
         return scalar_step(_unwhitened, density, log_det, count)

@@ -21,7 +21,7 @@ from revpy.builtins.distributions.trait_steps import (
 )
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
-from revpy.kernels.operands import Scratch, shape_of, size_of
+from revpy.kernels.operands import Scratch, is_symbolic, shape_of, size_of
 from revpy.kernels.steps import array_step, scalar_step
 from revpy.kernels.types import Ints, Matrix, Rng
 from revpy.phylo import correlated
@@ -59,7 +59,7 @@ class TraitFamily(Family):
 
 
 def check_per_branch(family: Family, tree: Tree, **arguments: Any) -> None:
-    if tree.tip_count < 2 or not (tree.lengths[:-1] >= 0).all():
+    if tree.tip_count < 2 or not (is_symbolic(tree) or (tree.lengths[:-1] >= 0).all()):
         raise RevError(f"{family.name}() needs a tree with two tips or more, and a length of 0 or more on each branch")
     for label, operand in arguments.items():
         if shape_of(operand) not in ((), (tree.root,)):
@@ -202,7 +202,7 @@ class CorrelatedBrownian(TraitFamily):
         """The operands of `prune_with_gaps`."""
         for trait in np.flatnonzero(np.isnan(values).all(axis=1)):
             raise RevError(f"character {trait + 1} is missing in every taxon; exclude it, and shrink 'rateMatrix'")
-        if not (tree.lengths[: tree.tip_count][np.isfinite(values).any(axis=0)] > 0).all():
+        if not (is_symbolic(tree) or (tree.lengths[: tree.tip_count][np.isfinite(values).any(axis=0)] > 0).all()):
             raise RevError("when a taxon lacks only some characters, every tip with data needs a branch longer than 0")
         centred, work = values.T - np.nanmean(values, axis=1), correlated.Messages.empty(tree.node_count, len(values))
         return Topology.of(tree), centred, Branches.scaled(tree, branch_sd).variance, rates, factor, work

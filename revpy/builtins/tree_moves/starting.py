@@ -75,7 +75,7 @@ def _ages(variable: Stochastic, tree: Tree) -> Iterator[tuple[Computed, Calibrat
 def _calibrations(ages: dict[Computed, Calibration]) -> Iterator[Calibration]:
     for age, blank in ages.items():
         for observed in _observations(age):
-            if not any(other in ages for other in ancestors([observed], stop=age.__eq__)):
+            if not any(other in ages for other in ancestors([observed], stop={age}.__contains__)):
                 with suppress(RevError):  # its distribution refuses extreme ages, so the general search must do
                     lower, upper = _bounds(age, observed)
                     yield blank._replace(lower=lower, upper=upper, source=observed.describe())

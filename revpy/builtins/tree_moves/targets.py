@@ -36,7 +36,8 @@ class Target:
         self.state, self.family, self.timed = state, family, state.frame.timed
         if self.timed:
             self._require_continuous_ages(parameters)
-        work, shown = Scratch(state.node_count, dtype="int64"), context.operand(node)
+        self.has_inner_node, shown = state.root > state.tip_count, context.operand(node)
+        work: Any = Scratch(state.node_count, dtype="int64")
         if not isinstance(shown, LiveTree):
             raise self.refusal("the arguments of its distribution, other than numbers, must not change during a run")
         self.moving = Moving(state.parents, state.times, state.child_table, shown.times, state.tip_count, work)
@@ -92,7 +93,7 @@ class Target:
 
     def at_inner_node(self, proposal: Proposal) -> Proposal:
         """For a kernel that picks a node between the root and the tips, which the smallest trees lack."""
-        return proposal if self.state.root > self.state.tip_count else hopeless(proposal)
+        return proposal if self.has_inner_node else hopeless(proposal)
 
     def rearranging(self, kernel: Kernel, *operands: Any) -> Proposal:
         return self.at_inner_node(self.proposal(kernel, [self.state.parents], *operands))

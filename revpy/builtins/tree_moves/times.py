@@ -96,7 +96,7 @@ def tree_scale(context: MoveContext, tree: Node, root_age: Node | None, delta: f
     > moves.append(mvTreeScale(psi, delta=0.5))
     """
     if root_age and not root_age.random and not root_age.name:  # a plain number in second place is the step size
-        root_age, delta = None, root_age.value
+        delta, root_age = root_age.value, None
     nodes = [tree, root_age] if root_age else [tree]
     return in_step(context, scale, Tuning("delta", delta, **MULTIPLIER), [(node, True) for node in nodes])
 

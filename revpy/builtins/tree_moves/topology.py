@@ -63,5 +63,5 @@ def gpr(context: MoveContext, tree: Node) -> Proposal:
     > moves.append(mvGPR(psi, weight=0.5))
     """
     target = Target(context, tree)
-    weights = Scratch(target.state.tip_count)
-    return target.rearranging(topology.regraft_by_posterior, context.log_posterior_change(), weights)
+    change = context.log_posterior_change() if target.has_inner_node else None
+    return target.rearranging(topology.regraft_by_posterior, change, Scratch(target.state.tip_count))

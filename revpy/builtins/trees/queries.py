@@ -12,7 +12,7 @@ from revpy.kernels.steps import scalar_step
 from revpy.phylo import live_queries
 from revpy.phylo.clade import Clade, clade_node, clade_of, common_ancestor
 from revpy.phylo.constraints import Constraints
-from revpy.phylo.live_tree import LiveTree
+from revpy.phylo.live_tree import LiveTree, example_of
 from revpy.phylo.taxon import Taxon
 from revpy.phylo.tree import Tree, subtree
 
@@ -89,7 +89,7 @@ def parent(tree: Tree, node: int) -> Any:
 @function("Tree.child(node: Natural, index: Natural) -> Natural", traceable=True)
 def child(tree: Tree | LiveTree, node: int, index: int) -> Any:
     """The number of a node's first, second, ... child."""
-    example = tree.frame.example if isinstance(tree, LiveTree) else tree
+    example = example_of(tree)
     children = example.children(node_numbered(example, node))
     if not 1 <= index <= len(children):
         raise RevError(f"node {node} has no child {index}: it has {len(children)} children")
