@@ -128,7 +128,9 @@ class Analysis:
         if not self._has_logged:
             doomed += [*self.logs(appended=False), *self.combined_logs()]
         elif self._marks:
-            doomed += [path for path in self.logs(appended=False) if str(path) not in self._marks]
+            if fresh := [path for path in self.logs(appended=False) if str(path) not in self._marks]:
+                self.notify(f"Starting {listing(map(str, fresh))} afresh, without the samples before the checkpoint.")
+                doomed += [*fresh, *self.combined_logs()]  # which may hold the only copy of those samples
             for name, (size, _) in self._marks.items():
                 outputs.cut_back(Path(name), size, request.keep_previous)
             self._marks = {}
@@ -226,4 +228,8 @@ class Analysis:
         for name, mark in marks.items():
             if outputs.mark(Path(name), mark[0]) != mark:
                 raise RevError(f"the log '{name}' is not the one that was being written then; move it away first")
+        for replicate in self.replicates:
+            for recording in replicate.sampler.recordings:
+                if (path := recording.path(replicate.tag)) and str(path) in marks:
+                    recording.check_continues(path)
         return marks

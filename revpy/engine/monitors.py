@@ -41,6 +41,9 @@ class Recording:
     def sink(self, run: Run) -> AbstractContextManager[Sink]:
         raise NotImplementedError
 
+    def check_continues(self, path: Path) -> None:
+        """Raise a RevError unless its rows can follow those in this file."""
+
     def combine(self, tags: Sequence[str], how: str) -> None:
         """Merge what the runs wrote: "mixed" or "sequential"."""
 

@@ -144,3 +144,18 @@ def test_format_1_still_opens():
     trace = read_trace("out/t.log")
     assert trace["Iteration"].tolist() == [300, 303]
     assert trace["mu"][0] == 2.000375
+
+
+def test_a_log_is_not_continued_with_other_columns():
+    run(f"{NORMAL}{ANALYSES['one run']}; a.run(50, {SAVING})")
+    before, changed = results(), NORMAL.replace("mnFile(mu,", "mnFile(z,")
+    assert "other columns" in error(f"{changed}{ANALYSES['one run']}; {RESUME}; a.run(50)")
+    assert results() == before
+
+
+def test_the_combined_log_is_kept_if_a_run_has_lost_its_own():
+    run(f"{NORMAL}{ANALYSES['two runs']}; a.run(50, {SAVING})")
+    combined = results()["t.log"]
+    Path("out/t_run_2.log").unlink()
+    run(f"{NORMAL}{ANALYSES['two runs']}; {RESUME}; a.run(50)")
+    assert Path("out/.previous/t.log").read_bytes() == combined

@@ -81,7 +81,7 @@ class TraceFile(Recording):
             if not file.seekable() or file.tell() == 0:
                 file.write(f"# revpy {__version__}\n" * self.version + self.header)
             elif not run.resumed:
-                self._check_header(path)
+                self.check_continues(path)
 
             def write(rows: Matrix) -> None:
                 with naming_failures(path):
@@ -90,7 +90,7 @@ class TraceFile(Recording):
 
             yield write
 
-    def _check_header(self, path: Path) -> None:
+    def check_continues(self, path: Path) -> None:
         with path.open(encoding="utf-8", errors="replace") as file:
             if next((line for line in file if not line.startswith("#")), "") != self.header:
                 raise RevError(f"cannot append to {path}: it has other columns than this monitor")
