@@ -55,7 +55,7 @@ def to_python(node: Node, interpreter: Interpreter) -> Any:
             return np.array(value, np.int64) if is_whole else array
         types = [type_of(item) if type_.element.abstract else type_.element for item in value]
         return [to_python(Node(*item), interpreter) for item in zip(value, types)]
-    if value is None or isinstance(value, str | int | float) or type_of(value) is ANY:  # such as a figure
+    if value is None or isinstance(value, str | int | float) or (type_of(value) is ANY and not type_.draws):  # a figure
         return value
     return RevObject(Node(value, type_), interpreter)
 
@@ -78,7 +78,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "__array__"):
-        array = np.asarray(value)
+        array = value.astype(float).filled(np.nan) if np.ma.is_masked(value) else np.asarray(value)
         return array.astype(float) if array.ndim == 2 and array.dtype.kind in "iuf" else array.tolist()
     return [_plain(item) for item in value] if isinstance(value, list | tuple | range) else value
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from revpy.errors import RevError
-from revpy.formats.trace_summaries import pooled_runs, read_traces_after
+from revpy.formats.trace_summaries import pooled_runs, read_runs
 from revpy.phylo.trace_statistics import Samples
 
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ _ELEMENT = re.compile(r"(.+?)((?:\[\d+\])+)")
 
 
 def _runs(paths: tuple[str | PathLike[str], ...], burnin: int | float) -> dict[str, list[Samples]]:
-    return dict(pooled_runs([read_traces_after(fspath(path), burnin, warnings.warn) for path in paths]))
+    amount = burnin.item() if isinstance(burnin, np.generic) else burnin
+    return dict(pooled_runs(read_runs(list(map(fspath, paths)), amount, warnings.warn)))
 
 
 def to_pandas(*paths: str | PathLike[str], burnin: int | float = 0.25) -> "pandas.DataFrame":

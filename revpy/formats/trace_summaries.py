@@ -3,17 +3,36 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from revpy.errors import RevError, listing
 from revpy.formats.traces import Warn, read_traces
 from revpy.phylo.trace_statistics import RUN_COLUMN, Samples, Summary, Trace, summarize
 
 _COUNTERS = ("", "iteration", "gen", "generation", "state", "sample")
+_TELLING_SAMPLES = 20
 _HEADER = ["Parameter", "Mean", "Median", "95% HPD lower", "95% HPD upper", "ESS", "R-hat"]
 
 
 def summarize_files(paths: Sequence[str], burnin: int | float, warn: Warn) -> str:
     """The files are runs of one analysis. An int `burnin` counts the samples of each, and a float is a fraction."""
-    return summary_table([read_traces_after(path, burnin, warn) for path in paths])
+    return summary_table(read_runs(paths, burnin, warn))
+
+
+def read_runs(paths: Sequence[str], burnin: int | float, warn: Warn) -> list[list[Trace]]:
+    """The logs of one analysis. A run that came twice, as `model*.log` can bring about, would feign agreement."""
+    files = [read_traces_after(path, burnin, warn) for path in paths]
+    seen: dict[bytes, int] = {}
+    for number, traces in enumerate(files):
+        for run in zip(*(trace.kept_runs for trace in _quantities(traces).values())):
+            end = np.array([samples[-_TELLING_SAMPLES:] for samples in run])
+            varies = end.shape[1] == _TELLING_SAMPLES and (np.ptp(end, axis=1) > 0).any()
+            if varies and (first := seen.setdefault(end.tobytes(), number)) != number:
+                raise RevError(
+                    f"{paths[first]} and {paths[number]} hold the same run; give the combined log or the runs' own, "
+                    "and runs with different seeds"
+                )
+    return files
 
 
 def read_traces_after(

@@ -114,3 +114,22 @@ def test_the_manual_s_python_runs(capsys):
     assert scope["frame"]["mu"].mean() == pytest.approx(14.2 / 3.01, abs=0.05)
     assert scope["fit"].estimates().shape == (59,)
     assert "warning" not in capsys.readouterr().err
+
+
+def test_a_masked_number_is_missing():
+    session = revpy.Session()
+    session["x"] = np.ma.array([1, 2], mask=[False, True])
+    np.testing.assert_array_equal(session["x"], [1, np.nan])
+
+
+def test_a_distribution_can_be_passed_back():
+    call = revpy.Session().function
+    assert call("dIID")([1, 2], 2, call("dnExponential")(1)) == pytest.approx(-3)
+
+
+def test_a_run_is_not_counted_twice():
+    script = 'mcmc(model(x), [mnModel(filename="x.log")], [mvSlide(x)], nruns=2, combine="mixed").run(99)'
+    revpy.Session(1).run(f"x ~ dnNormal(0, 1); {script}")
+    assert len(revpy.to_pandas("x_run_1.log", "x_run_2.log", burnin=np.int64(10))) == 180
+    with pytest.raises(revpy.RevError, match=r"x\.log and x_run_2\.log hold the same run"):
+        revpy.to_pandas("x.log", "x_run_2.log")
