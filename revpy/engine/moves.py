@@ -106,7 +106,10 @@ class MoveContext:
             elif isinstance(node, Deterministic) and node.operation.name in ("", "v", "[...]"):
                 pending += reversed(node.parents)
             else:
-                raise RevError(f"{self.move.name} can only change variables made with ~, and {node.describe()} is not")
+                where = f"; it was last defined at {node.position}" * bool(node.name and node.position)
+                raise RevError(
+                    f"{self.move.name} can only change variables made with ~, and {node.describe()} is not{where}"
+                )
         self.moved += found
         return found
 

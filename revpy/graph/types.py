@@ -187,7 +187,7 @@ def narrowest(value: Any, type_: Type) -> Type:
     if type_ is SIMPLEX:
         return type_
     if isinstance(value, int | float):
-        if isinstance(value, int) or value.is_integer():
+        if isinstance(value, int) or (value.is_integer() and abs(value) < 2**63):  # past that, all floats are whole
             return INTEGER if value < 0 else ZERO_OR_ONE if value <= 1 else NATURAL
         return type_of(value)
     if isinstance(value, list) and type_.element and scalar_type(type_) is not STRING:

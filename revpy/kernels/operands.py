@@ -137,7 +137,10 @@ def is_symbolic(operand: Any) -> bool:
 
 
 def shape_of(operand: Any) -> Shape:
-    return operand.shape if isinstance(operand, Slot) else np.shape(operand)
+    try:
+        return operand.shape if isinstance(operand, Slot) else np.shape(operand)
+    except ValueError:
+        raise RevError("this needs numbers in rows of one length") from None
 
 
 def size_of(operand: Any) -> int:

@@ -91,7 +91,8 @@ class AnalyticalMixture(_Blend):
 
     @staticmethod
     def value_type(components: Type, _: Type) -> Type:
-        assert components.element and components.element.draws
+        if not (components.element and components.element.draws):
+            raise RevError("dnMixtureAnalytical() needs at least one distribution")
         return components.element.draws
 
     def check(self, components: list[Distribution], weights: Any) -> None:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeVar
 from revpy.builtins.distributions.conditions import Condition, declare_guarded
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family
-from revpy.graph.types import Type, distribution_of, type_named, vector_of
+from revpy.graph.types import ANY, REAL, Type, distribution_of, join, scalar_type, type_named, vector_of
 from revpy.kernels import maths
 from revpy.kernels.operands import Bound, Shape, Slot, Untraceable, is_symbolic, shape_of
 from revpy.kernels.steps import array_step, direct, scalar_step
@@ -165,6 +165,13 @@ class _Forms:
         assert isinstance(found, Type)
         return found
 
+    def density_type(self, x: Type, *types: Type) -> Type:
+        """Where the parameters decide the type of the values, the declaration cannot check x."""
+        wanted = self.value_type(*types[:-1])
+        if scalar_type(join(x, wanted)) is ANY and scalar_type(wanted) is not ANY:
+            raise RevError(f"values of this {self.family.name} are of type {wanted}, not {x}")
+        return REAL
+
     def declare_form(self, prefix: str, first: str, last: str, returns: str, function: Any, **options: Any) -> Any:
         stems = [name[2:] for name in self.names]
         spellings = [prefix + spelled for stem in stems for spelled in (stem.lower(), stem[0].lower() + stem[1:], stem)]
@@ -201,7 +208,8 @@ class _Forms:
             return
         x = "x: Real" if value in ("RealPos", "Probability") else "x: Integer" if value == "Natural" else f"x: {value}"
         doc = f"The density of {name}, as its logarithm unless log=FALSE."
-        self.declare_form("d", x, "log: Bool = TRUE", "Real", self.density, doc=doc, traced=self.density)
+        typed = {"result_type": self.density_type} if "Any" in value else {}
+        self.declare_form("d", x, "log: Bool = TRUE", "Real", self.density, doc=doc, traced=self.density, **typed)
         self.r_form = self.declare_form(
             *("r", "n: Natural = 1", "", f"{value}[]", self.draws),
             doc=f"A vector of n draws from {name}.",

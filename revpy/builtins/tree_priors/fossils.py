@@ -10,7 +10,7 @@ from revpy.builtins.tree_priors.birth_death import BirthDeath, rate_conditions
 from revpy.builtins.tree_priors.family import Arguments, PriorT, start_conditions, tree_prior
 from revpy.builtins.tree_priors.timelines import Episodes, assemble, of_living_samples
 from revpy.errors import RevError
-from revpy.kernels.operands import shape_of
+from revpy.kernels.operands import is_symbolic, shape_of
 from revpy.kernels.types import Rng
 from revpy.phylo.birth_death.draws import fossil_tree, living_tree
 from revpy.phylo.birth_death.process import Process
@@ -45,7 +45,7 @@ class Sampled(BirthDeath):
 
     def has_sampled_ancestors(self, given: Arguments) -> bool:
         removals = [given.get("r", 0.0), 1.0 if given.get("R") is None else given["R"]]
-        return any(np.any(np.less(removal, 1)) for removal in removals)
+        return any(is_symbolic(removal) or np.any(np.less(removal, 1)) for removal in removals)
 
     def check_arguments(self, given: Arguments) -> None:
         for label in (*_RATES, *_EVENTS):
@@ -80,7 +80,7 @@ def _from_root_or_origin(names: str, parameters: str) -> Callable[[PriorT], Prio
         *each("in ascending order, youngest first", lambda times: sorted(times) == list(times), "timeline"),
         Condition(
             ("condition", "Phi"),
-            lambda condition, rho: condition != "survival" or np.ravel(rho)[0] > 0,
+            lambda condition, rho: condition != "survival" or np.ravel(rho)[:1].sum() > 0,
             "samples at the present (rho above 0) to condition on survival",
         ),
     ]

@@ -59,7 +59,8 @@ def state_sets(states: int, ordered: bool, most: int | None = None) -> StateSets
     if largest < 2:
         raise RevError("a polymorphic model needs two states or more, and 'maxPoly' to be at least 2")
     sizes = range(1, largest + 1)
-    if sum(states - size + 1 if ordered else math.comb(states, size) for size in sizes) > MOST_STATES:
+    counts = (states - size + 1 if ordered else math.comb(states, size) for size in sizes)
+    if states > MOST_STATES or sum(counts) > MOST_STATES:
         raise RevError(f"{states} states make more than {MOST_STATES} combinations; lower 'maxPoly', or order them")
     if ordered:
         return [
