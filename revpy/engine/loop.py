@@ -10,7 +10,7 @@ from typing import NamedTuple
 from revpy.kernels.types import Function, IntMatrix, Ints, Matrix, Rng, Vector, apply, compiled_as, sample
 
 # Columns of `steps`. A variable is a step without a record. STATE is the step's restored scratch memory.
-RECORD, KIND, START, SIZE, STATE_START, STATE_SIZE, FIRST_EDGE, END_EDGE, COST = range(9)
+RECORD, KIND, START, SIZE, STATE_START, STATE_SIZE, FIRST_EDGE, END_EDGE, COST, CACHE = range(10)
 PLAIN, PRIOR, LIKELIHOOD = range(3)
 # Columns of `moves`, after RECORD. Targets (steps) and guards (cells) are ranges of `lists`.
 FIRST_TARGET, FIRST_GUARD, END_GUARD, WORK, CANCELS, NOTES, LEARN = range(1, 8)
@@ -150,9 +150,14 @@ def _is_allowed(t: Tables, move: int) -> bool:
 
 
 def _teach(t: Tables, move: int, counts: IntMatrix, ratio: float, count: int) -> None:
-    notes, spent = t.moves[move, NOTES], 1
+    """Tell a move how its proposal went. A step has renewed as much of its cache as of its restored memory."""
+    notes, spent = t.moves[move, NOTES], 1.0
     for entry in range(count):
-        spent += t.steps[t.journal[entry], COST]
+        step, changed = t.steps[t.journal[entry]], 0
+        now, before = t.bits[step[STATE_START] :], t.saved_bits[step[STATE_START] :]
+        for i in range(step[STATE_SIZE]):
+            changed += now[i] != before[i]
+        spent += step[COST] + step[CACHE] * (changed / step[STATE_SIZE] if step[STATE_SIZE] else 1.0)
     counts[move, TUNINGS] += 1
     t.values[notes + AGE], t.values[notes + SPENT] = counts[move, TUNINGS], spent
     t.values[notes + CHANCE] = 1.0 if ratio >= 0 else math.exp(ratio) if ratio < 0 else 0.0
@@ -177,12 +182,12 @@ def _propose(t: Tables, move: int, counts: IntMatrix, rng: Rng) -> None:
         cancels = t.moves[move, CANCELS]
         ratio += hastings - (t.values[cancels] - t.saved[cancels] if cancels else 0.0)
         keep = ratio >= 0 or rng.random() < math.exp(ratio)
+    if t.moves[move, NOTES]:
+        _teach(t, move, counts, ratio, count)
     _settle(t, count, t.saved_bits if keep else t.bits, t.bits if keep else t.saved_bits)
     counts[move, PERIOD_TRIED] += 1
     counts[move, PERIOD_ACCEPTED] += keep
     counts[move, FAILED] += math.isnan(ratio)
-    if t.moves[move, NOTES]:
-        _teach(t, move, counts, ratio, count)
 
 
 def probe(_: float, t: Tables) -> float:

@@ -16,6 +16,7 @@ from revpy.kernels.types import IntMatrix, Ints, Matrix, returns_value
 
 _BUFFERED_NUMBERS = 1 << 16
 _COST_OF_A_CALL, _COST_OF_PYTHON = 20, 20_000
+_CACHED_CELLS = 16  # that count as one: a cache has spare copies, and the loops over it are vectorised
 
 
 def _sources(operand: Any) -> Iterator[Slot]:
@@ -41,15 +42,13 @@ def _needed(operands: Any, known: Iterable[Slot] = ()) -> list[Slot]:
     return sorted(found, key=lambda slot: slot.serial)
 
 
-def _cost(slot: Slot) -> int:
-    """The work that a step counts as: the cells that it can read and write, apart from constants."""
-    if slot.step is None:
-        return slot.size
-    cells = sum(
-        leaf.size if isinstance(leaf, Slot) else leaf.initial.size if isinstance(leaf, Scratch) else 0
-        for leaf in leaves(slot.step.operands)
-    )
-    return slot.size + cells + (_COST_OF_PYTHON if isinstance(slot.step.kernel, Callback) else _COST_OF_A_CALL)
+def _cost(slot: Slot) -> tuple[int, int]:
+    """The work that a step counts as: the cells of its output and changing inputs, and those of its scratch memory."""
+    kernel, operands = slot.step or (None, ())
+    found = list(leaves(operands))
+    cells = slot.size + sum(leaf.size for leaf in found if isinstance(leaf, Slot))
+    call = _COST_OF_PYTHON if isinstance(kernel, Callback) else _COST_OF_A_CALL
+    return cells + call, sum(leaf.initial.size for leaf in found if isinstance(leaf, Scratch)) // _CACHED_CELLS
 
 
 def _alias_table(weights: Sequence[float]) -> tuple[list[float], list[int]]:
@@ -109,8 +108,8 @@ class Plan:
             first_edge, state = len(edges), self._place_state(slot)
             edges += children.get(slot, {}).items()
             kind, start = self._kinds.get(slot, loop.PLAIN), self.layout.offset(slot)
-            rows.append((self._record(slot), kind, start, slot.size, *state, first_edge, len(edges), _cost(slot)))
-        return _table(rows, 9), np.array(edges, np.uint64).reshape(-1, 2).view(np.int64)
+            rows.append((self._record(slot), kind, start, slot.size, *state, first_edge, len(edges), *_cost(slot)))
+        return _table(rows, 10), np.array(edges, np.uint64).reshape(-1, 2).view(np.int64)
 
     def _place_state(self, slot: Slot) -> tuple[int, int]:
         """Lay a step's restored scratch arrays end to end, so that one copy keeps or undoes them."""

@@ -20,6 +20,7 @@ from revpy.builtins.distributions.mixtures import Mixture, ReversibleJump
 from revpy.builtins.distributions.proportions import Multinomial
 from revpy.builtins.moves.declaring import move_named
 from revpy.builtins.tree_priors.constrained import innermost
+from revpy.builtins.tree_priors.empirical import EmpiricalTree
 from revpy.builtins.tree_priors.family import TreePrior
 from revpy.engine.learning import Budget
 from revpy.engine.lowering import Lowering
@@ -31,6 +32,7 @@ from revpy.kernels.operands import Scratch, Slot, is_symbolic
 from revpy.phylo.live_tree import LiveTree
 
 _LARGEST_BLOCK, _LONGEST_PLAIN_VECTOR = 200, 60  # coordinates
+_SHARE_BESIDE_A_SCRIPT = 0.25  # of the usual weight, for the kinds of move that scripts have
 
 
 class _Contest(NamedTuple):
@@ -44,6 +46,7 @@ class _Chooser:
     def __init__(self, lowering: Lowering, freedom: dict[Stochastic, Freedom], insists: bool) -> None:
         self.lowering, self.freedom, self.insists = lowering, freedom, insists
         self.originals = {copy: original for original, copy in lowering.model.originals()}
+        self.share = 1.0 if insists else _SHARE_BESIDE_A_SCRIPT
         self.moves: list[Move] = []
         self.totals: Any = Scratch(2)
         self.contests: dict[Stochastic, _Contest] = {}
@@ -80,7 +83,10 @@ class _Chooser:
             return
         vectors = ([self._nodes(group.members) for group in kind] for kind in (groups, totals))
         parts, name = Parts(self._nodes(whole), *vectors), "mvHierarchy" if groups else "mvAdaptiveBlock"
-        move = Move(name, lambda c: blocks.block_proposal(c, parts), 2 + dimension / 2, True, blocks.TARGET_RATE)
+        # A generation has many tries for a tree's branches, and a block that changes them all must keep pace.
+        branches = sum(self.trees[v].root for v in whole if v in self.trees) + sum(group.size for group in totals)
+        weight = 2 + dimension / 2 + (0 if groups else min(branches / 2, 3 * dimension))
+        move = Move(name, partial(blocks.block_proposal, parts=parts), weight, target_rate=blocks.TARGET_RATE)
         contest = _Contest(Scratch((2, 2)), dimension) if rival else None
         self.contests |= {variable: contest for variable in whole if contest and variable not in self.trees}
         self.add(move, contest, is_block=True)
@@ -128,29 +134,29 @@ class _Chooser:
         self._joint([tree, *whole], rates)
         for group in rates:
             if group.support.lower >= 0:
-                nodes = self._nodes(group.members)
-                build = partial(trees.constant_distance_proposal, tree=self.originals[tree], rates=nodes, sigma=1.0)
-                self.add(Move("mvConstantDistance", build, state.tip_count, target_rate=0.3))
+                build = partial(trees.sliding_proposal, tree=self.originals[tree], rates=self._nodes(group.members))
+                self.add(Move("mvConstantDistance", build, 2 * state.tip_count, target_rate=0.3))
         return clock
 
     def _add_tree_moves(self, variable: Stochastic) -> None:
         tree, (values, topology) = self.trees[variable], self.freedom[variable]
         inner, timed = tree.root - tree.tip_count, tree.frame.timed
         if topology and inner and (values or not timed):
-            node = self.originals[variable]
-            self.add(
-                Move("mvGuidedSPR", lambda c: trees.guided_proposal(c, node, trees.PENALTY, not values), inner / 2)
-            )
-            self.named("mvNNI", variable, weight=inner / 4)
-        if topology and inner and timed:
-            self.named("mvNarrow", variable, weight=inner / 4)
-            self.named("mvFNPR", variable, weight=inner / 8)
-        if values and not timed:
-            self.named("mvBranchLengthBactrian", variable, weight=tree.root)
-        if values and timed and inner:
-            self.named("mvNodeTimeSlideUniform", variable, weight=inner / 4)
-            self.named("mvNodeTimeScale", variable, weight=inner / 2)
-            self.named("mvSubtreeScale", variable, weight=inner / 8)
+            build = partial(trees.guided_proposal, tree=self.originals[variable], keeps_lengths=not values)
+            self.add(Move("mvGuidedSPR", build, inner / 6))
+        if topology and inner and whole_freedom(variable).values:
+            self.named("mvGuidedNNI", variable, weight=inner if timed else inner / 3)
+        weights = {
+            "mvNNI": inner / 4 * (topology and (values or not timed)),
+            "mvFNPR": inner / 8 * (topology and timed),
+            "mvBranchLengthBactrian": tree.root / 2 * (values and not timed),
+            "mvNodeTimeSlideUniform": inner / 4 * (values and timed),
+            "mvNodeTimeScale": inner / 2 * (values and timed),
+            "mvSubtreeScale": inner / 8 * (values and timed),
+        }
+        for name, weight in weights.items():
+            if weight:
+                self.named(name, variable, weight=weight * self.share)
         if timed and self.insists and not innermost(variable.distribution).family.follows_parameters:
             self.named("mvRootTimeSlide", variable, weight=2)
 
@@ -169,7 +175,7 @@ class _Chooser:
         element = element_distribution(distribution)
         if is_smooth(part):
             if dimension := self.structure.dimensions[variable]:
-                self.named("mvAdaptiveSingle", variable, weight=dimension)
+                self.named("mvAdaptiveSingle", variable, weight=dimension * max(self.share, variable in self.contests))
         elif part.support.kind == "other":
             if not isinstance(part.slot, Slot) or not distribution.family.kernel("draw", *distribution.parameters):
                 return False
@@ -192,6 +198,9 @@ class _Chooser:
             self._add_event_moves(variable)
         elif isinstance(family, Mixture):
             self.named("mvMixtureAllocation", variable)
+        elif isinstance(family, EmpiricalTree):
+            if self.insists:  # a script's own may ignore the data on purpose
+                self.named("mvEmpiricalTree", variable, weight=2)
         elif isinstance(family, ReversibleJump):
             if form:
                 self.named("mvRJSwitch", variable)

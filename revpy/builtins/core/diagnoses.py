@@ -94,8 +94,15 @@ def about_analysis(sampler: Sampler, position: Position | None) -> Iterator[Advi
             unmoved[variable.position].append(variable)
     for place, group in unmoved.items():
         stuck = listing((f"{variable.name} = {brief(variable.value, 30)}" for variable in group), most=3)
-        move = _fitting_move(group[0])
-        yield Advice(f"no move changes {stuck}, so it stays there; add a move{move}, or fix it with <-", place)
+        move, is_automatic = _fitting_move(group[0]), sampler.recipe.choose_more is not None
+        by_chance = not group[0].chosen and is_number(scalar_type(group[0].type))
+        option = ", run revpy with --auto-moves" * (by_chance and not is_automatic)
+        yield Advice(f"no move changes {stuck}, so it stays there; add a move{move}{option}, or fix it with <-", place)
+    scripted = {variable for built in sampler.moves if not built.move.budget for variable in built.variables}
+    if sampler.recipe.moves and (found := [v for v in variables if v in sampler.moved and v not in scripted]):
+        names = listing(variable.name for variable in found)
+        message = f"the script has no move for {names}, so automatic moves sample it; to hold it fixed, use setValue()"
+        yield Advice(message, found[0].position)
     for message in blind_spots(sampler.lowering, [(built.proposal, built.variables) for built in sampler.moves]):
         yield Advice(message, position)
 
@@ -135,12 +142,15 @@ def about_run(analysis: Analysis, position: Position | None, tuned: bool) -> Ite
         moves = listing(describe_move(built) for built, row in zip(analysis.sampler.moves, counts) if row[loop.FAILED])
         yield Advice(f"{failures} proposals failed numerically and were rejected, from {moves}", position)
     stuck: dict[Position | None, list[tuple[BuiltMove, int]]] = defaultdict(list)
-    for built, row in zip(analysis.sampler.moves, counts):
+    accepted = counts[:, loop.ACCEPTED] + counts[:, loop.PERIOD_ACCEPTED]
+    changed = {v for built, count in zip(analysis.sampler.moves, accepted) if count for v in built.variables}
+    for built, row, count in zip(analysis.sampler.moves, counts, accepted):
         tried = row[loop.TRIED] + row[loop.PERIOD_TRIED]
-        if tried >= _TRIES_BEFORE_CALLING_A_MOVE_STUCK and row[loop.ACCEPTED] + row[loop.PERIOD_ACCEPTED] == 0:
+        is_spare = built.move.budget and changed.issuperset(built.variables)  # an automatic move among several
+        if tried >= _TRIES_BEFORE_CALLING_A_MOVE_STUCK and not count and not is_spare:
             stuck[built.move.position].append((built, int(tried)))
     for place, group in stuck.items():
-        can_tune = group[0][0].proposal.tuning and not tuned
+        can_tune = group[0][0].proposal.tuning and not (tuned or group[0][0].move.learns)
         fix = "give it smaller steps, or set tuningInterval" if can_tune else "check that it suits the variable"
         moves = listing((describe_move(built) for built, _ in group), most=3)
         yield Advice(f"{moves} was never accepted in {group[0][1]} tries; {fix}", place)

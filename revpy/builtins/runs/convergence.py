@@ -145,5 +145,6 @@ def _verdict(analysis: Analysis, findings: list[tuple[str, float]]) -> str:
     worst = max(shortfall for _, shortfall in findings)
     length = float(f"{analysis.generation * min(max(2, 1.5 * worst), 100):.1g}")
     steps = [f"run for about {length:,.0f} generations"] * math.isfinite(worst)
+    steps += ["let revpy add better moves with --auto-moves"] * (analysis.sampler.recipe.choose_more is None)
     steps += ["check the moves with operatorSummary()"]
     return f"the analysis has not converged: {'; '.join(failed)}. Do not use these samples yet; {', or '.join(steps)}"

@@ -1,16 +1,26 @@
-"""Prune and regraft, with the new place chosen by its parsimony score."""
+"""Changes of topology that go where they are likely to be accepted."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from revpy.kernels.maths import exp, log, log_add
+from revpy.kernels.maths import exp, log, log_add, random_category, random_index
 from revpy.kernels.types import IntMatrix, Matrix, Rng, Vector
 from revpy.phylo.live_tree import NO_NODE
-from revpy.phylo.proposals.walking import Moving, current_ages, either_child, inner_node, list_subtree, regraft, sibling
+from revpy.phylo.proposals.walking import (
+    Moving,
+    current_ages,
+    either_child,
+    exchange,
+    inner_node,
+    list_subtree,
+    regraft,
+    sibling,
+)
 
 _MOST_SITES = 4096
+_SHORT = 0.2  # of the mean length of a branch
 KEEP_LENGTHS, SHARE_LENGTHS, DRAW_AGE = range(3)
 
 
@@ -130,3 +140,30 @@ def guided_regraft(
         times[target] -= times[parent]
     regraft(tree, node, target)
     return float(ratio) if abs(ratio) < math.inf else -math.inf
+
+
+def _favour_short_branches(tree: Moving, timed: bool, weights: Vector) -> None:
+    """Set the probabilities of the internal branches."""
+    root, times, total = weights.size - 1, tree.root_age, 0.0
+    for node in range(root):
+        weights[node] = times[tree.parents[node]] - times[node] if timed else times[node]
+        total += weights[node]
+    mean, total = total / root, 0.0
+    for node in range(root):
+        weights[node] = (weights[node] / mean + _SHORT) ** -2 if node >= tree.tip_count else 0.0
+        total += weights[node]
+    for node in range(root):
+        weights[node] /= total
+
+
+def across_short_branch(tree: Moving, rng: Rng, timed: bool, weights: Vector) -> float:
+    _favour_short_branches(tree, timed, weights)
+    uncle = parent = random_category(rng, weights)
+    while uncle in (parent, NO_NODE):
+        uncle = tree.children[tree.parents[parent], random_index(rng, 3)]
+    if parent < tree.tip_count or (timed and not tree.times[uncle] < tree.times[parent]):
+        return -math.inf
+    forth = weights[parent]
+    exchange(tree, either_child(tree, rng, parent), uncle)
+    _favour_short_branches(tree, timed, weights)
+    return log(weights[parent] / forth)
