@@ -6,7 +6,7 @@ from pathlib import Path
 import dendropy
 import numpy as np
 import pytest
-from rev import error, read_trace, run, z_score
+from rev import effective_size, error, read_trace, run, z_score
 
 from revpy.engine.lowering import realise
 from revpy.formats.newick import newick
@@ -270,3 +270,46 @@ def test_the_smallest_trees_move():
     assert np.ptp(read_trace("trace.log")["root"])
     sampled(UNROOTED.replace(TAXA, three), REARRANGING, check=True)
     assert len(set(logged_trees())) > 1
+
+
+def test_a_branch_of_length_zero_can_grow():
+    start = 'psi.setValue(readTrees(treetype="non-clock", text="((t6:0,t2:1):0,(t3:1,t4:1):1,(t5:1,t1:1):1);")[1])'
+    (state,) = states(sampled(UNROOTED + start, "mvBranchLengthScale(psi, 5, weight=9)", 300), 1)
+    assert state["psi"].lengths[:-1].min() > 1e-4
+
+
+def test_a_topology_alone_counts_as_change(capsys):
+    run(f"{TAXA}psi ~ dnUniformTopology(taxa)\nmcmc(model(psi), [{LOGS}], [mvSPR(psi, weight=5)]).run(2000)")
+    report = capsys.readouterr().err
+    assert "split frequencies of psi" in report
+    assert "not converged" not in report
+
+
+SERIAL = "lambda=[1, 2], mu=0.5, phi=0.4, timeline=[1.5], rho=0.5, r=1, taxa=taxa"
+
+
+@pytest.mark.parametrize(
+    ("taxa", "prior", "constrained"),
+    [
+        (TAXA, "dnBDP(lambda=1, mu=0.7, rho=0.3, rootAge=3, taxa=taxa)", False),
+        (TAXA, 'dnBDP(lambda=1, mu=0.2, rho=0.5, rootAge=3, samplingStrategy="diversified", taxa=taxa)', False),
+        (TAXA, "dnEBDP(lambdaRates=[0.3, 2], lambdaTimes=[1], muRates=0.5, rootAge=3, taxa=taxa)", True),
+        (TAXA, "dnFBDP(originAge=3, lambda=1, mu=0.5, psi=0.3, rho=0.8, Mu=[0.7], MuTimeline=[1], taxa=taxa)", False),
+        (FOSSIL, f"dnBDSTP(originAge=3, {SERIAL})", False),
+        (FOSSIL, f"dnBDSTP(rootAge=3, {SERIAL})", True),
+    ],
+    ids=["sampled", "diversified", "episodic", "extinction", "serial from origin", "serial from root"],
+)
+def test_chains_agree_with_exact_draws(taxa, prior, constrained):
+    pair = 'clade("t1", "t2")'
+    shown = f'[psi.treeLength(), tmrca(psi, {TRIO}), tmrca(psi, clade("t6"), TRUE)]'
+    exact = run(
+        f"{taxa}psi ~ {prior}\nrows <- [[0.0]]\nwhile (rows.size() <= 250) {{\npsi.redraw()\n"
+        f"if ({f'psi.containsClade({pair})' if constrained else 'TRUE'}) rows[rows.size() + 1] <- {shown}\n}}"
+    )["rows"][1:]
+    model = f"{taxa}psi ~ {f'dnConstrainedTopology({prior}, {pair})' if constrained else prior}\nshown := {shown}"
+    moves = "mvNNI(psi), mvFNPR(psi), mvNodeTimeSlideUniform(psi, weight=3), mvTreeScale(psi), mvRootTimeSlide(psi)"
+    sampled(model, moves, 10_000, 'mnFile(shown, filename="trace.log", printgen=5)')
+    for i, draws in enumerate(np.array(exact).T, 1):
+        chain = read_trace("trace.log")[f"shown[{i}]"]
+        assert abs(chain.mean() - draws.mean()) < 4 * draws.std() * math.sqrt(1 / 250 + 1 / effective_size(chain))

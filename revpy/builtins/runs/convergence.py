@@ -85,14 +85,15 @@ def _findings(vitals: Vitals, runs: list[Matrix]) -> Iterator[tuple[str, float]]
     """Each statistic as text, and by what factor the runs would have to be longer for it to pass."""
     columns = [[np.ascontiguousarray(run[:, column]) for run in runs] for column in range(1, 1 + len(vitals.names))]
     size, name = _extreme(min, [effective_size(column) for column in columns], vitals.names)
-    if not name:
+    start = 1 + len(vitals.names)
+    if name:
+        is_floor = vitals.is_thinned and size > 0.5 * sum(map(len, runs))
+        yield f"lowest effective sample size {'over ' * is_floor}{size:.0f} ({name})", _LEAST_ESS / size
+        r_hat, name = _extreme(max, [split_r_hat(column) for column in columns], vitals.names)
+        yield f"highest R-hat {r_hat:.3f} ({name})", (r_hat - 1) / (_MOST_R_HAT - 1)
+    elif not any(np.diff(run[:, start:].copy().view(np.int64), axis=0).any() for run in runs):
         yield "no variable ever changed", math.inf
         return
-    is_floor = vitals.is_thinned and size > 0.5 * sum(map(len, runs))
-    yield f"lowest effective sample size {'over ' * is_floor}{size:.0f} ({name})", _LEAST_ESS / size
-    r_hat, name = _extreme(max, [split_r_hat(column) for column in columns], vitals.names)
-    yield f"highest R-hat {r_hat:.3f} ({name})", (r_hat - 1) / (_MOST_R_HAT - 1)
-    start = 1 + len(vitals.names)
     for name, tree in vitals.trees:
         topologies = [run[:, start : start + tree.node_count].copy().view(np.int64) for run in runs]
         start += tree.node_count

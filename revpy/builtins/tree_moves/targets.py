@@ -11,7 +11,7 @@ from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior
 from revpy.engine.moves import Block, MoveContext, Proposal, Tuning
 from revpy.errors import RevError, listing
 from revpy.graph.nodes import Node, Stochastic
-from revpy.kernels.operands import CHAIN_RNG, Scratch, Slot
+from revpy.kernels.operands import CHAIN_RNG, Scratch, Slot, is_symbolic
 from revpy.kernels.types import Kernel
 from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.proposals.walking import Moving
@@ -30,12 +30,13 @@ class Target:
     def __init__(self, context: MoveContext, node: Node) -> None:
         (self.variable,) = context.variables(node)
         self.context, state = context, context.state(self.variable)
-        family, parameters = innermost(self.variable.distribution)
+        family = innermost(self.variable.distribution).family
         if not isinstance(state, LiveTree) or not isinstance(family, TreePrior):
             raise self.refusal(f"it is drawn from {family.name}{getattr(family, 'how_to_move', '')}")
         self.state, self.family, self.timed = state, family, state.frame.timed
+        self.arguments = family.arguments(innermost(context.distribution(self.variable)).parameters)
         if self.timed:
-            self._require_continuous_ages(parameters)
+            self._require_continuous_ages()
         self.has_inner_node, shown = state.root > state.tip_count, context.operand(node)
         work: Any = Scratch(state.node_count, dtype="int64")
         if not isinstance(shown, LiveTree):
@@ -45,17 +46,16 @@ class Target:
     def refusal(self, reason: str) -> RevError:
         return RevError(f"{self.context.move.name} cannot change {self.variable.describe()}: {reason}")
 
-    def _require_continuous_ages(self, parameters: tuple[Any, ...]) -> None:
+    def _require_continuous_ages(self) -> None:
         assert isinstance(self.family, TimeTreePrior)
         tree = self.state.frame.example
         fossils = [tip for tip, taxon in enumerate(tree.taxa) if taxon.age > 0]
-        given = self.family.arguments(parameters)
-        if fossils and (self.family.has_sampled_ancestors(given) or not np.all(tree.lengths[fossils])):
+        if fossils and (self.family.has_sampled_ancestors(self.arguments) or not np.all(tree.lengths[fossils])):
             raise self.refusal(
                 f"its fossils ({listing([tree.names[tip] for tip in fossils], 3)}) can be sampled ancestors, and revpy "
                 "has no moves for those yet; clamp the tree, or use dnBDSTP with r=1, under which there are none"
             )
-        if given.get("Lambda"):
+        if is_symbolic(bursts := self.arguments.get("Lambda")) or np.any(bursts):
             raise self.refusal("no move can put a split exactly at a burst ('Lambda'); clamp the tree")
 
     def require_lengths(self) -> None:
@@ -73,9 +73,7 @@ class Target:
         """The free variable that the root follows, if there is one. The move is then counted as changing it."""
         if not self.root_follows:
             return None
-        assert isinstance(self.family, TimeTreePrior)
-        age = self.family.start(self.family.arguments(innermost(self.context.distribution(self.variable)).parameters))
-        states = self.context.lowering.states
+        age, states = self.arguments["rootAge"], self.context.lowering.states
         found = next((node for node in states if isinstance(age, Slot) and states[node] is age), None)
         self.context.moved += [found] if found and found not in self.context.moved else []
         return found

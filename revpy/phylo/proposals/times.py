@@ -8,9 +8,14 @@ from revpy.phylo.live_tree import NO_NODE
 from revpy.phylo.proposals.walking import Moving, current_ages, inner_node, list_subtree, older_child_age
 
 
+def _scaled(length: float, step: float) -> float:
+    """A starting tree may have branches of length 0, which no factor would ever change."""
+    return (length if length else 1e-8) * exp(step)
+
+
 def scale_branch(tree: Moving, rng: Rng, width: float) -> float:
-    step = width * (rng.random() - 0.5)
-    tree.times[random_index(rng, tree.times.size - 1)] *= exp(step)
+    step, node = width * (rng.random() - 0.5), random_index(rng, tree.times.size - 1)
+    tree.times[node] = _scaled(tree.times[node], step)
     return step
 
 
@@ -45,7 +50,7 @@ def beta_age(tree: Moving, rng: Rng, delta: float, offset: float) -> float:
 def scale_age(tree: Moving, rng: Rng, width: float) -> float:
     ages, node = current_ages(tree), inner_node(tree, rng)
     lower, step = older_child_age(tree, node), width * (rng.random() - 0.5)
-    ages[node] = lower + (ages[node] - lower) * exp(step)
+    ages[node] = lower + _scaled(ages[node] - lower, step)
     return step if ages[node] < ages[tree.parents[node]] else -math.inf
 
 
@@ -128,7 +133,7 @@ def slide_root(tree: Moving, rng: Rng, width: float, variable: Vector) -> float:
 
 def scale_root(tree: Moving, step: float, variable: Vector) -> float:
     lower = older_child_age(tree, tree.times.size - 1)
-    return step if _put_root(tree, lower + (tree.root_age[-1] - lower) * exp(step), variable) else -math.inf
+    return step if _put_root(tree, lower + _scaled(tree.root_age[-1] - lower, step), variable) else -math.inf
 
 
 def keep_distances(tree: Moving, rng: Rng, change_ages: Draw, block: Vector, starts: Ints) -> float:
