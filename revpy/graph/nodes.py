@@ -281,6 +281,7 @@ class Stochastic(Computed):
     random = True
     clamped = False
     clamped_at: Position | None = None
+    unmodelled = False  # was clamped or unclamped after the last model() that holds it
     chosen = False  # the script set the value, so a run starts from it
     state: Any
 

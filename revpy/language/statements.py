@@ -12,7 +12,7 @@ from revpy.language import syntax
 from revpy.language.display import brief, shown
 from revpy.language.expressions import Evaluate, ExpressionCompiler, Mode
 from revpy.language.syntax import Expression, Statement
-from revpy.language.variables import ALIAS, Place, Scope, element_type, present_type, snapshot, watching
+from revpy.language.variables import ALIAS, Place, Scope, element_type, expand, present_type, snapshot, watching
 
 if TYPE_CHECKING:
     from revpy.language.interpreter import Interpreter
@@ -127,7 +127,7 @@ class StatementCompiler:
         def run(scope: Scope) -> Any:
             for value, type_ in items(scope):
                 # A fresh node: what earlier passes built must not follow the index.
-                index = scope[name] = Node(value, type_)
+                index = scope[name] = value if type_ is None else Node(value, type_)
                 index.name, index.frozen = name, True
                 signal = body(scope)
                 if signal is not None and signal is not NEXT:
@@ -136,12 +136,13 @@ class StatementCompiler:
 
         return run
 
-    def _items(self, expression: Expression) -> Callable[[Scope], Iterable[tuple[Any, Type]]]:
+    def _items(self, expression: Expression) -> Callable[[Scope], Iterable[tuple[Any, Type | None]]]:
+        """Each value with its type, or else a node."""
         whole = self.expressions.compile(expression)
         is_range = isinstance(expression, syntax.Call) and expression.name == ":"
         ends = [self.expressions.compile(end) for end in expression.arguments] if is_range else []  # type: ignore[union-attr]
 
-        def items(scope: Scope) -> Iterable[tuple[Any, Type]]:
+        def items(scope: Scope) -> Iterable[tuple[Any, Type | None]]:
             if ends:  # counted, not built: a loop may be longer than any vector
                 first, last = (_range_end(end(scope), expression.position) for end in ends)
                 type_, step = NATURAL if min(first, last) >= 0 else INTEGER, 1 if first <= last else -1
@@ -151,6 +152,9 @@ class StatementCompiler:
                 raise RevError(f"'for' needs a vector to run over, not a {vector.type}", expression.position)
             if isinstance(vector.value, Slot):
                 raise Untraceable
+            if scalar_type(vector.type).draws and not self.tracing:  # a distribution follows its parameters
+                held = snapshot(vector if vector.name else self.expressions.live.compile(expression)(scope))
+                return [(element, None) for element in expand(held).complete()]
             return [(item, element_type(vector.type, item)) for item in vector.value]
 
         return items
@@ -158,8 +162,7 @@ class StatementCompiler:
     def _assignment(self, statement: syntax.Assignment) -> Execute:
         operator, target = statement.operator, statement.target
         if operator in ("+=", "-=", "*=", "/="):
-            update = self.expressions.update(target, operator[0], statement.value, statement.position)
-            return lambda scope: update(scope) and None
+            return self._update(statement)
         frozen = operator == "="
         place = self.expressions.place(target, frozen)
         if operator == "<-&":
@@ -177,6 +180,19 @@ class StatementCompiler:
 
             return run
         return self._connect(statement, place)
+
+    def _update(self, statement: syntax.Assignment) -> Execute:
+        """`x += value` and its kin."""
+        target, position, note = statement.target, statement.position, _origin_noter(statement)
+        update = self.expressions.update(target, statement.operator[0], statement.value, position)
+        name = target.name if isinstance(target, syntax.Variable) else ""
+
+        def run(scope: Scope) -> None:
+            update(scope)
+            if (node := scope.get(name)) is not None and node.position is not position and not node.cut:
+                note(node, scope)
+
+        return run
 
     def _connect(self, statement: syntax.Assignment, place: Callable[[Scope], Place]) -> Execute:
         """`x ~ distribution` and `x := expression`."""

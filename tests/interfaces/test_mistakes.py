@@ -4,7 +4,7 @@
 from pathlib import Path
 
 import pytest
-from rev import RawSession
+from rev import RawSession, run
 
 from revpy.errors import RevError
 
@@ -127,3 +127,22 @@ def test_sound_scripts_get_no_warning(script, capsys):
     text, finished = messages(f"{script}\nmcmc(model(mu), VectorMonitors(), [mvSlide(mu)]).run(500)", capsys)
     assert finished
     assert "warning" not in text
+
+
+OBSERVED = "m ~ dnNormal(0, 1); y ~ dnNormal(m, 1)\n"
+SAMPLED = "\nmcmc(first, VectorMonitors(), [mvSlide(m)])"
+
+
+def test_data_that_came_after_the_model(capsys):
+    run(f"{OBSERVED}y.clamp(1); first = model(m); y.clamp(2){SAMPLED}")
+    assert "keeps the earlier data" in capsys.readouterr().err
+
+
+def test_several_models_may_be_built_before_any_is_run(capsys):
+    run(f"{OBSERVED}y.clamp(1); first = model(m); y.clamp(2); second = model(m); y.unclamp(); model(m){SAMPLED}")
+    assert "warning" not in capsys.readouterr().err
+
+
+def test_adding_in_place_freezes_a_random_value(capsys):
+    run("m ~ dnNormal(0, 1); total <- 0; total += m; y ~ dnNormal(total, 1); y.clamp(1); model(m)")
+    assert "'total' froze the value" in capsys.readouterr().err

@@ -96,3 +96,9 @@ def test_a_long_chain_of_nodes_needs_no_recursion():
 def test_a_node_is_recomputed_only_when_read(capsys):
     run('function f(x) { print("f"); return x }\na ~ dnNormal(0, 1); b := f(a); a.redraw(); a.redraw(); c <- b + b')
     assert capsys.readouterr().out == "f\nf\n"
+
+
+@pytest.mark.parametrize("items", ["priors", "[dnNormal(0, 2), dnNormal(m, 1)]"])
+def test_a_distribution_that_a_loop_gives_follows_its_parameters(items):
+    setup = f"m ~ dnNormal(0, 1); priors = [dnNormal(0, 2), dnNormal(m, 1)]; for (d in {items}) y ~ d"
+    assert value("y.lnProbability()", f"{setup}; y.clamp(9); m.setValue(9)") == pytest.approx(-0.9189385)

@@ -27,6 +27,8 @@ def model(interpreter: Interpreter, first: Node, others: list[Node]) -> Model:
     built = Model.around([first, *others], interpreter.workspace.values())
     if not built.stochastic():
         raise RevError(f"no stochastic variable is connected to {first.describe()}, so there is no model")
+    for original, _ in built.originals():
+        original.__dict__.pop("unmodelled", None)
     interpreter.advise(about_model(built, interpreter.workspace.values()))
     return built
 

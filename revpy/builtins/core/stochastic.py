@@ -58,7 +58,7 @@ def clamp(interpreter: Interpreter, variable: Stochastic, x: Node) -> None:
     > count.clamp(3)
     """
     _set(variable, x)
-    variable.clamped, variable.clamped_at = True, interpreter.position
+    variable.clamped, variable.clamped_at, variable.unmodelled = True, interpreter.position, True
     family, parameters = variable.distribution
     for remark in family.remarks(variable.value, *parameters):
         interpreter.warn(remark, interpreter.position)
@@ -70,7 +70,7 @@ def unclamp(_: Interpreter, variable: Stochastic) -> None:
 
     > y.unclamp()
     """
-    variable.clamped = False
+    variable.clamped, variable.unmodelled = False, True
 
 
 @procedure("Any<stochastic>.setValue(x: Any<node>)")

@@ -26,7 +26,8 @@ from revpy.language.interpreter import Interpreter
 declare_class(Analysis, declare_type("MCMC"))
 
 _COMMON = (
-    'model: Model, monitors: Monitor[], moves: Move[] = NULL, moveschedule: String = "random" {sequential|random|single}'
+    "model: Model, monitors: Monitor[], moves: Move[] = NULL"
+    ', moveschedule: String = "random" {sequential|random|single}'
     ', nruns: Natural = 1, combine: String = "none" {sequential|mixed|none}, ntries: Natural = 1000'
 )
 _MOST_CHAINS = 1000
@@ -36,14 +37,18 @@ def team_of(interpreter: Interpreter) -> Team:
     return Team(interpreter.options["cores"], interpreter.ranks)
 
 
-def checked_recipe(model: Model, monitors: list[Monitor], moves: list[Move] | None, *settings: Any) -> Recipe:
-    late = [
-        original.name
+def _clamped_late(model: Model) -> list[tuple[Stochastic, Stochastic]]:
+    """With their copies. What a later model() took in does not count: a script may build several, then run them."""
+    return [
+        (original, node)
         for original, node in model.originals()
-        if isinstance(original, Stochastic) and isinstance(node, Stochastic) and original.clamped != node.clamped
+        if isinstance(original, Stochastic) and isinstance(node, Stochastic) and original.unmodelled
     ]
-    if late:
-        raise RevError(f"{listing(late)} was clamped or unclamped after model() made its copy; call model() again")
+
+
+def checked_recipe(model: Model, monitors: list[Monitor], moves: list[Move] | None, *settings: Any) -> Recipe:
+    if late := listing(original.name for original, node in _clamped_late(model) if original.clamped != node.clamped):
+        raise RevError(f"{late} was clamped or unclamped after model() made its copy; call model() again")
     return Recipe(model, moves or [], monitors, show_value, *settings)
 
 
@@ -63,6 +68,8 @@ def started(
     replicates = independent_runs(sampler, interpreter.rng, runs, heats, tempering)
     analysis = Analysis(replicates, team_of(interpreter), interpreter.notify, combine)
     interpreter.advise(about_analysis(sampler, position))
+    if late := listing(original.name for original, _ in _clamped_late(recipe.model) if original.clamped):
+        interpreter.warn(f"{late} was clamped again after model(), whose copy keeps the earlier data", position)
     if Rehearsal.skips_analyses():
         interpreter.write(starting_densities(analysis))
     return analysis
