@@ -10,7 +10,7 @@ from revpy.builtins.core.vectors import element, length
 from revpy.builtins.distributions.declaring import distribution
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family, Movable, Support
-from revpy.graph.types import Type, join
+from revpy.graph.types import Type, join, scalar_type
 from revpy.kernels.maths import log, log1p, random_category
 from revpy.kernels.operands import Slot, shape_of
 from revpy.kernels.steps import is_numeric, run, scalar_step
@@ -56,7 +56,7 @@ class ReversibleJump(Family):
     def value_type(constant: Type, base: Type, _: Type) -> Type:
         assert base.draws
         found = join(constant, base.draws)
-        if found.parent is None:
+        if scalar_type(found).parent is None:
             raise RevError(f"the constant is a {constant}, but the base distribution gives a {base.draws}")
         return found
 

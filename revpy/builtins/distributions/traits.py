@@ -69,6 +69,8 @@ def check_per_branch(family: Family, tree: Tree, **arguments: Any) -> None:
 def site_count(sites: int | None = None, **per_site: Any) -> int | None:
     """The number of traits, if an argument has an element for each."""
     sizes = {label: size_of(operand) for label, operand in per_site.items() if shape_of(operand)}
+    if empty := [label for label, size in sizes.items() if not size]:
+        raise RevError(f"'{empty[0]}' is empty")
     if len({*sizes.values(), sites} - {None}) > 1:
         counts = [f"'{label}' has {size} elements" for label, size in sizes.items()]
         raise RevError(", but ".join(counts + [f"nSites is {sites}"] * (sites is not None)))
