@@ -21,7 +21,7 @@ _ELEMENT = re.compile(r"(.+?)((?:\[\d+\])+)")
 
 def _runs(paths: tuple[str | PathLike[str], ...], burnin: int | float) -> dict[str, list[Samples]]:
     amount = burnin.item() if isinstance(burnin, np.generic) else burnin
-    return dict(pooled_runs(read_runs(list(map(fspath, paths)), amount, warnings.warn)))
+    return dict(pooled_runs(read_runs([fspath(path) for path in paths], amount, warnings.warn)))
 
 
 def to_pandas(*paths: str | PathLike[str], burnin: int | float = 0.25) -> "pandas.DataFrame":
@@ -55,7 +55,8 @@ def to_arviz(*paths: str | PathLike[str], burnin: int | float = 0.25) -> Any:
         chains, draws = next(iter(found.values())).shape
         values = np.full((chains, draws, *map(len, axes)), np.nan)
         for index, samples in found.items():
-            values[..., *(bisect.bisect_left(axis, number) for axis, number in zip(axes, index))] = samples
+            place: Any = (..., *(bisect.bisect_left(axis, number) for axis, number in zip(axes, index)))
+            values[place] = samples
         coordinates = {"chain": range(chains), "draw": range(draws)}
         variables[name] = xarray.DataArray(values, coordinates | {f"{name}_dim_{i}": a for i, a in enumerate(axes)})
     return xarray.Dataset(variables)

@@ -53,7 +53,8 @@ def taking_turns(labels: ArrayLike, thinning: int = 1, offset: int = 0) -> NDArr
         rest = by_run[np.argsort(steps, kind="stable")][offset:]
         return rest[taking_turns(runs[rest], thinning)]
     is_kept = steps % thinning == 0
-    return by_run[is_kept][np.argsort(steps[is_kept], kind="stable")]
+    order: NDArray[np.intp] = by_run[is_kept][np.argsort(steps[is_kept], kind="stable")]
+    return order
 
 
 def burnin_count(burnin: int | float, size: int, source: str) -> int:
