@@ -10,14 +10,14 @@ from pathlib import Path
 
 from revpy.errors import RevError
 from revpy.formats.matrix_cells import Notation, digit_alphabet
-from revpy.formats.tables import Row, Table, is_missing, looks_like_number, parse_number, read_table
+from revpy.formats.tables import NAME_COLUMN, Row, Table, is_missing, looks_like_number, parse_number, read_table
 from revpy.formats.taxa import table_names
 from revpy.phylo.alphabets import DNA, PROTEIN, RNA, Alphabet, natural_numbers, standard
 from revpy.phylo.characters import CharacterData, ContinuousData, DiscreteData
 
 MAX_STATES = 100_000
 _MOLECULES = {alphabet.name: alphabet for alphabet in (DNA, RNA, PROTEIN)}
-_NAME_COLUMN = re.compile(r"(?:taxon|taxa|species|tip)(?:[ ._]?(?:name|label))?s?|name|label|id", re.IGNORECASE)
+_MEANT_AS_VALUE = re.compile(r"[<>~+-]?\.?\d|#\w.*[!?]$")  # also a spreadsheet's #DIV/0!
 
 
 def read_character_table(
@@ -34,6 +34,8 @@ def read_character_table(
             warn(f"{path}, line {table.header.line}: this row looks like a taxon, but header=TRUE leaves it out")
         else:
             table = replace(table, rows=[table.header, *table.rows], header=None)
+    elif table.header and has_header is None:
+        _refuse_faulty_taxon_row(table, table.header, kind, labels)
     table = _with_names_first(table.rectangular())
     if table.width < 2:
         raise table.error("there must be a row for each taxon, with its name and then its characters", whole.rows[-1])
@@ -46,7 +48,7 @@ def read_character_table(
 
 
 def _names_taxa(row: Row) -> bool:
-    return any(map(_NAME_COLUMN.fullmatch, row.cells)) and row.extent > 1
+    return any(map(NAME_COLUMN.fullmatch, row.cells)) and row.extent > 1
 
 
 def _is_header(row: Row) -> bool:
@@ -59,14 +61,28 @@ def _is_numbering(row: Row) -> bool:
     return len(row.cells) > 3 and row.cells[1:] == [str(number) for number in range(1, len(row.cells))]
 
 
-def _is_taxon_row(table: Table, row: Row, kind: str, labels: str) -> bool:
+def _strays(table: Table, row: Row, kind: str, labels: str) -> list[str] | None:
+    """The cells of a first row that are not data, or None if it is plainly a header."""
     name, *cells = row.cells
     if not cells or not name or _names_taxa(row):
-        return False
+        return None
     notation = (
         None if kind == "Continuous" else Notation(_alphabet(replace(table, rows=[row, *table.rows]), kind, labels))
     )
-    return all(_is_value(notation, cell) for cell in cells)
+    return [cell for cell in cells if not _is_value(notation, cell)]
+
+
+def _is_taxon_row(table: Table, row: Row, kind: str, labels: str) -> bool:
+    return _strays(table, row, kind, labels) == []
+
+
+def _refuse_faulty_taxon_row(table: Table, row: Row, kind: str, labels: str) -> None:
+    """One bad cell must not turn the first taxon into a header."""
+    cells = [cell for cell in row.cells[1:] if cell]
+    strays = _strays(table, row, kind, labels)
+    if strays and (2 * len(strays) < len(cells) or any(map(_MEANT_AS_VALUE.match, cells))):
+        advice = "correct it, see 'type' and 'stateLabels', or set header=TRUE if the row names the columns"
+        raise table.error(f"{row.cells[0]} has '{strays[0]}', which is not a value of these {kind} data; {advice}", row)
 
 
 def name_column(table: Table) -> int:
@@ -74,9 +90,9 @@ def name_column(table: Table) -> int:
     headers, first = table.head.cells[: table.width], [row.cells[0] for row in table.rows]
     if "taxon" in (lowered := [header.lower() for header in headers]):
         return lowered.index("taxon")
-    if len(set(first)) == len(first) and any(table.as_number(cell) is None for cell in first):
+    if len(set(first)) == len(first) and any(table.as_number(cell) is None and not is_missing(cell) for cell in first):
         return 0
-    if named := [column for column in range(1, len(headers)) if _NAME_COLUMN.fullmatch(headers[column])]:
+    if named := [column for column in range(1, len(headers)) if NAME_COLUMN.fullmatch(headers[column])]:
         return named[0]
     # R and pandas put row numbers in a first column without a name.
     if headers[0] or len(headers) < 3 or not all(map(str.isdecimal, first)):
@@ -159,8 +175,8 @@ def _listed_states(labels: str) -> list[str]:
 
 
 def _as_whole(cell: str) -> str:
-    """A column with a missing value is often saved as floats."""
-    number = parse_number(cell)
+    """A column with a missing value is often saved as floats. But 001 is a run of characters, and not 1."""
+    number = None if re.match(r"0\d", cell) else parse_number(cell)
     return f"{number:.0f}" if number is not None and number.is_integer() else cell
 
 

@@ -76,6 +76,8 @@ class NewickReader:
         if "[" in parts[1::2]:
             parts = self._split_nested()
         taken = parts[1::2]
+        if self.document.text.endswith('"', 0, self.start):  # a quoted cell of a table doubles the quotes in it
+            taken = [part.replace('""', '"') for part in taken]
         parts[1::2] = [_COMMENT if part[0] == "[" else _LABEL for part in taken]
         labels = [unquoted(part) for part in taken if part[0] != "["]
         return "".join(parts), [part for part in taken if part[0] == "["], labels

@@ -15,7 +15,9 @@ from typing import NamedTuple
 from revpy.errors import RevError
 from revpy.formats.text import open_for_writing, read_text
 
-MISSING_WORDS = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan"])
+# With Excel's #N/A in its other languages, the dashes of a word processor, and C's negative NaN.
+MISSING_WORDS = frozenset(["", "?", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "#nv", "#n/d", "#n/b", "nan", "-nan"])
+NAME_COLUMN = re.compile(r"(?:taxon|taxa|species|spp?|tip)(?:[ ._]?(?:name|label))?s?|name|label|id", re.IGNORECASE)
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas"}
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++(?:\.\d*+)?|\.\d++)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[+\u2212-]?\d+,\d+(?:[eE][+-]?\d+)?")
@@ -49,6 +51,11 @@ def is_missing(text: str) -> bool:
     return text.lower() in MISSING_WORDS
 
 
+def is_dashes(text: str) -> bool:
+    """As in a row of units, or a rule under the header."""
+    return bool(text) and not text.strip("-\u2013\u2014")
+
+
 class Row(NamedTuple):
     line: int
     cells: list[str]
@@ -68,11 +75,16 @@ class Commas(Enum):
 
     ABSENT = auto()  # or only where they could mark thousands
     DECIMAL = auto()
-    MIXED = auto()  # decimal, but other cells have points
+    MIXED = auto()  # the file's decimal mark may be the comma, but cells have points
 
 
 def _commas(rows: Sequence[Row], separator: str) -> Commas:
     with_comma = [cell for row in rows for cell in row.cells if "," in cell and _COMMA_NUMBER.fullmatch(cell)]
+    if separator == ";" and not with_comma:
+        # Semicolons go with decimal commas, so 3.400 is likely to be 3400 unless another cell shows otherwise.
+        pointed = [cell for row in rows for cell in row.cells if "." in cell and _POINT_OR_LIST.fullmatch(cell)]
+        if all(map(_POINT_THOUSANDS.fullmatch, pointed)) and any(cell[-1] == "0" for cell in pointed):
+            return Commas.MIXED
     if not with_comma or (separator != ";" and all(map(_THOUSANDS.fullmatch, with_comma))):
         return Commas.ABSENT
     has_points = any(_POINT_OR_LIST.fullmatch(cell) for row in rows for cell in row.cells)
@@ -125,6 +137,7 @@ class Table:
         problem = f"has '{text}', which is not a number" if text else "is empty, but needs a number"
         if _COMMA_NUMBER.fullmatch(text) or _POINT_THOUSANDS.fullmatch(text):
             problem = f"has '{text}', which is ambiguous here; use one decimal mark, and no thousands separators"
+            problem += " (with decimal points, separate the columns by commas or tabs)" * (self.separator == ";")
         elif is_grouped(text):
             problem += "; save numbers without thousands separators"
         owner = f" of {row.cells[0]}" if column and self.as_number(row.cells[0]) is None else ""
@@ -162,8 +175,17 @@ class Table:
             start = next((index for index, row in enumerate(self.rows[:_TITLE_ROWS]) if is_header(row)), start)
         header, body = self.rows[start], replace(self, rows=self.rows[start + 1 :])
         if len(header.cells) == body.width - 1:
+            body._refuse_split_names(header)
             header = Row(header.line, ["", *header.cells])
         return replace(body, header=header)
+
+    def _refuse_split_names(self, header: Row) -> None:
+        """Under a header that is one short, the genus of `Ursus arctos` would pass for one of R's row names."""
+        if self.separator == " " and NAME_COLUMN.fullmatch(header.cells[0]):
+            for row in self.rows:
+                if row.extent > 1 and row.cells[0] != row.cells[1] and not any(map(looks_like_number, row.cells[:2])):
+                    advice = "if it is one name, separate the columns by tabs or commas, or put names in quotes"
+                    raise self.error(f"'{row.cells[0]} {row.cells[1]}' takes two columns; {advice}", row)
 
     def without_titles(self) -> "Table":
         """With no header to go by, a title is a comment or has a blank line after it."""
@@ -221,6 +243,8 @@ def _find_separator(text: str) -> str:
     filled = (match[0] for match in re.finditer(r"^.*[^\s,;].*$", text, re.MULTILINE))
     lines = [_QUOTED.sub("x", line) for line in islice(filled, _SAMPLE_LINES)]
     words = [line.split() for line in lines]
+    if lines and lines[0].strip().lower() == "taxon" and not re.search(r"[\t;,]", "".join(lines)):
+        return "\t"  # a list of names, which may have spaces
     if all(len(line) > 1 and all("," not in w or _COMMA_NUMBER.fullmatch(w) for w in line) for line in words):
         candidates = "\t;"  # every comma is inside a number
     else:
@@ -243,6 +267,11 @@ def _rows(path: str, lines: Iterable[str], separator: str, first_line: int = 1) 
             line = reader.line_num + first_line
     except csv.Error:
         raise RevError(f"{path}, line {line}: a quote is not closed where its cell ends") from None
+
+
+def as_cell(text: str, separator: str) -> str:
+    """Quoted only if it would otherwise spill into the next column or row."""
+    return '"' + text.replace('"', '""') + '"' if separator in text or "\n" in text else text
 
 
 def write_table(path: str, rows: Iterable[Sequence[str]], separator: str) -> None:

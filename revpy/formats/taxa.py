@@ -7,13 +7,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from revpy.errors import RevError, did_you_mean
-from revpy.formats.tables import Row, Table, read_table
+from revpy.formats.tables import Row, Table, is_dashes, looks_like_number, read_table
 from revpy.phylo.taxon import Taxon, name_key
 
 _COLUMNS = {name: name for name in ("taxon", "species", "age", "status", "count")}
 _COLUMNS |= {name: bound for bound in ("min", "max") for name in (bound, f"{bound}_age", f"{bound}age")}
 _STATUSES = {"extinct": True, "fossil": True, "extant": False, "living": False}
-_SUMMARY_ROWS = ("total", "sum", "mean", "average")
+_SUMMARY_ROWS = ("total", "sum", "mean", "average", "median")
+_MOST_SUMMARY_ROWS = 6
+_UNIT = re.compile(r"_?[(\[](ma|mya|myr)[)\]]$|_(ma|mya|myr)$")
+_AGE_HEADER = re.compile(r"(?<![a-z])(age|min|max)")
+_AGE_IF_NUMBERS = re.compile(
+    r"date|time|year|height|oldest|youngest|appear|(fossil|tip|mid|mean)age|(?<![a-z])(fad|lad|fa|la|ma|mya|myr|ka|bp)\b"
+)
 
 
 def check_names(path: str, names: Sequence[str], line_of: Callable[[int], int]) -> None:
@@ -29,8 +35,9 @@ def check_names(path: str, names: Sequence[str], line_of: Callable[[int], int]) 
 def table_names(table: Table, column: int = 0, may_repeat: bool = False) -> list[str]:
     """The names of the taxa in a column."""
     names = [row.cells[column] for row in table.rows]
-    if names and names[-1].lower() in _SUMMARY_ROWS:
-        raise table.error(f"'{names[-1]}' is not a taxon; delete this row", table.rows[-1])
+    for index, name in enumerate(names):
+        if is_dashes(name) or (index >= len(names) - _MOST_SUMMARY_ROWS and name.lower().rstrip(":") in _SUMMARY_ROWS):
+            raise table.error(f"'{name}' is not a taxon; delete this row", table.rows[index])
     places = [names.index("")] if "" in names else [] if may_repeat else list(range(len(names)))
     check_names(table.path, [names[place] for place in places], lambda index: table.rows[places[index]].line)
     return names
@@ -52,9 +59,9 @@ def _find_columns(table: Table, header: Row, warn: Callable[[str], None]) -> dic
     columns: dict[str, int] = {}
     unknown = []
     for index, name in enumerate(header.cells):
-        meaning = _COLUMNS.get(re.sub(r"[\s._-]+", "_", name.lower()))
+        meaning = _COLUMNS.get(_UNIT.sub("", re.sub(r"[\s._-]+", "_", name.lower())))
         if meaning is None:
-            unknown += [name] if name else []
+            unknown += [(index, name)] if name else []
         elif columns.setdefault(meaning, index) != index:
             raise table.error(f"'{header.cells[columns[meaning]]}' and '{name}' name the same column", header)
     listed = ", ".join(f"'{name}'" for name in header.cells)
@@ -62,12 +69,18 @@ def _find_columns(table: Table, header: Row, warn: Callable[[str], None]) -> dic
         raise table.error(f"the header needs a column 'taxon', but has {listed}", header)
     if ("min" in columns) != ("max" in columns):
         raise table.error(f"the header needs both 'min_age' and 'max_age' or neither, but has {listed}", header)
-    for name in unknown:
+    for index, name in unknown:
         # Ignoring a misspelt age would turn fossils into living taxa.
-        if not columns.keys() & {"age", "min"} and re.search(r"(?<![a-z])(age|min|max)", name.lower()):
+        if not columns.keys() & {"age", "min"} and _may_hold_ages(table, index, name):
             raise table.error(f"the column '{name}' must be called age, min_age or max_age if it holds ages", header)
         warn(f"{table.path}, line {header.line}: the column '{name}' is ignored{did_you_mean(name, _COLUMNS)}")
     return columns
+
+
+def _may_hold_ages(table: Table, column: int, name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
+    has_numbers = any(looks_like_number(cell) for row in table.rows for cell in row.cells[column : column + 1])
+    return bool(_AGE_HEADER.search(words) or (has_numbers and _AGE_IF_NUMBERS.search(words)))
 
 
 def _taxon(table: Table, row: Row, columns: dict[str, int]) -> Taxon:

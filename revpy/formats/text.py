@@ -19,6 +19,8 @@ def reading(path: str | Path) -> Iterator[TextIO]:
     except FileNotFoundError:
         neighbours = [str(file.with_name(other.name)) for other in file.parent.glob("*")]
         message = f"there is no file '{path}' (looked for {file.absolute()}; the working folder is {Path.cwd()})"
+        if {"\t", "\n", "\r"} & set(str(path)):  # data\tree.nex
+            raise RevError(f"there is no file {str(path)!r}; write / between folders, as \\ starts an escape") from None
         raise RevError(message + did_you_mean(str(file), neighbours)) from None
     except UnicodeDecodeError:
         with file.open(encoding="utf-8", errors="replace") as stream:

@@ -11,6 +11,8 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from revpy.errors import RevError
+from revpy.formats.nexus import is_nexus
 from revpy.formats.tables import Row, Table, is_missing, parse_table
 from revpy.formats.text import reading
 from revpy.phylo.trace_statistics import RUN_COLUMN, Trace, taking_turns
@@ -25,7 +27,10 @@ _BLOCK_LETTERS = 1 << 20
 
 
 def read_traces(path: str, separator: str, thinning: int, warn: Warn) -> list[Trace]:
-    """One for each column. One that holds text, such as trees, keeps its place and is all NaN."""
+    """One for each column. One that holds text, such as trees, keeps its place and is all NaN.
+
+    A first column without a name holds R's row numbers, and is left out.
+    """
     with reading(path) as file:
         names, samples = _Reader(path, separator, warn).read(file)
     labels = samples[:, names.index(RUN_COLUMN)] if RUN_COLUMN in names else np.zeros(len(samples))
@@ -33,7 +38,7 @@ def read_traces(path: str, separator: str, thinning: int, warn: Warn) -> list[Tr
     order = taking_turns(runs, thinning)
     if not np.array_equal(order, np.arange(len(runs))):
         samples, runs = samples[order], runs[order]
-    return [Trace(name, samples[:, column], runs) for column, name in enumerate(names)]
+    return [Trace(name, samples[:, column], runs) for column, name in enumerate(names) if column or name]
 
 
 class _Reader:
@@ -44,7 +49,10 @@ class _Reader:
 
     def read(self, file: TextIO) -> tuple[list[str], Block]:
         head = _head_lines(file)
-        table = parse_table(self._path, "".join(head), self._separator).with_header()
+        text = "".join(head)
+        if is_nexus(text) or text.lstrip().startswith(("(", "[&")):
+            raise RevError(f"{self._path} is NEXUS or Newick, not a table of samples; read trees with readTreeTrace()")
+        table = parse_table(self._path, text, self._separator).with_header()
         if all(table.as_number(cell) is not None for cell in table.head.cells[: table.head.extent]):
             raise table.error("a trace starts with the names of its columns, but this row holds numbers", table.head)
         names = table.head.cells[: table.head.extent]
@@ -76,8 +84,11 @@ class _Reader:
         line, width = first + len(lines) - 1, table.head.extent
         if lines[-1].endswith("\n") or not (rows := table.continued(_uncommented(lines[-1:]), line).rows):
             return lines
-        if rows[0].extent >= width and _is_sample(table, rows[0].cells[width - 1]):
-            self._warn(f"{self._path}, line {line}: the last line has no line end, so its last number may be cut short")
+        if rows[0].extent >= width and _is_sample(table, last := rows[0].cells[width - 1]):
+            above = table.continued(_uncommented(lines[-_HEAD_LINES:-1]), line - len(lines[-_HEAD_LINES:-1])).rows
+            longest = max((len(row.cells[width - 1]) for row in above if row.extent >= width), default=0)
+            if lines[-1].endswith(last) and len(last) < longest:
+                self._warn(f"{self._path}, line {line}: the file ends at '{last}', which may be a number cut short")
             return lines
         self._warn(f"{self._path}, line {line}: the last line is cut short, and is left out")
         return lines[:-1]

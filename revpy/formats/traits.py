@@ -13,6 +13,8 @@ from revpy.phylo.alphabets import standard
 from revpy.phylo.characters import CharacterData, DiscreteData
 
 _JOINER = re.compile(r"\s*[+&/]\s*")
+_MEASUREMENT = re.compile(r"[<>~+-]?\d*[.,]\d+\s*[%°]?[^\W\d]*")  # with any unit
+_NOT_A_LABEL = re.compile(r"#.*[!?]|\.|NULL")  # a failed formula, or another program's mark for a missing value
 
 
 def read_trait(path: str, column: str, states: Sequence[str] | None, taxa: str, separator: str) -> CharacterData:
@@ -60,7 +62,7 @@ def _holds_measurements(table: Table) -> bool:
     parts = (part for cell in cells for part in _JOINER.split(cell))
     if words and all(map(str.isdecimal, parts)):
         return False
-    return 2 * len(words) <= len(cells) or all(map(looks_like_number, words))
+    return 2 * len(words) <= len(cells) or all(map(looks_like_number, words)) or any(map(_MEASUREMENT.fullmatch, cells))
 
 
 def _checked(states: Sequence[str]) -> Sequence[str]:
@@ -73,7 +75,12 @@ def _states_found(table: Table) -> list[str]:
     """Sorted as R sorts the levels of a factor."""
     spellings: dict[str, tuple[str, int]] = {}
     for row in table.rows:
-        for label in _JOINER.split(row.cells[1]) if not is_missing(row.cells[1]) else []:
+        if is_missing(cell := row.cells[1]):
+            continue
+        if _NOT_A_LABEL.fullmatch(cell):
+            advice = "write NA if it is missing, or list the states in 'states'"
+            raise table.error(f"{table.column_name(1)} of {row.cells[0]} is '{cell}'; {advice}", row)
+        for label in _JOINER.split(cell):
             if label and not is_missing(label):
                 first, line = spellings.setdefault(label.casefold(), (label, row.line))
                 if first != label:

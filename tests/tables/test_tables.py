@@ -118,7 +118,7 @@ def test_occurrences_and_status():
         ("taxon\tage\na\t0\nb\tNA\n", "line 3: the column 'age' of b has 'NA'"),
         ("taxon\tage\na\t0\nb\t\n", "line 3: the column 'age' of b is empty"),
         ("taxon\tage\na\t0\nb\t1,500\n", "ambiguous"),
-        ("taxon,age (Ma)\na,1\n", "must be called age"),
+        ("taxon,age (ka)\na,1\n", "must be called age"),
         ("taxon,min,max\na,2,1\n", "above its maximum"),
         ("taxon,age\na,1\nb,2,5\nc,3\n", "line 3: this row has 3 cells, not 2"),
         ("taxon,age\na,1\nTotal,1\n", "'Total' is not a taxon"),

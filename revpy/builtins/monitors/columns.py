@@ -11,6 +11,7 @@ import numpy as np
 from revpy.builtins.monitors.changing_trees import tree_text
 from revpy.engine.lowering import Lowering, realise
 from revpy.formats.numbers import Template
+from revpy.formats.tables import as_cell
 from revpy.graph.nodes import Collection, Node, Stochastic
 from revpy.graph.types import BOOL, INTEGER, REAL, Type, fits, scalar_type
 from revpy.kernels.operands import Slot, leaves, shape_of, size_of
@@ -125,5 +126,6 @@ class RowFormat:
         for cells, text in self._texts:
             for row, values in zip(rows, fields):
                 written = text(row[cells])
-                values[cells] = [written if isinstance(written, str) else self._separator.join(written)]
+                texts = [written] if isinstance(written, str) else written
+                values[cells] = [self._separator.join(as_cell(text, self._separator) for text in texts)]
         return [self._template.line % tuple(values) for values in fields]

@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from revpy.builtins.registry import procedure
 from revpy.errors import RevError
-from revpy.formats.tables import Row, Table, is_grouped, is_missing, looks_like_number, read_table
+from revpy.formats.tables import (
+    NAME_COLUMN,
+    Row,
+    Table,
+    is_dashes,
+    is_grouped,
+    is_missing,
+    looks_like_number,
+    read_table,
+)
 from revpy.formats.taxa import read_taxa
 from revpy.graph.nodes import Node
 from revpy.graph.types import caster, type_of
@@ -81,14 +90,26 @@ def read_matrix(_: Interpreter, file: str, separator: str) -> NDArray[np.float64
     table = read_table(file, separator).without_titles()
     first = table.rows[0]
     is_words = not first.has_numbers and not all(map(is_missing, first.cells))
-    is_over_names = not first.cells[0] and all(first.cells[1:]) and _are_names(table.rows[1:])
-    if (is_words or is_over_names) and len(table.rows) > 1:
+    if len(table.rows) > 1 and (is_words or _is_over_names(first, table.rows[1:])):
         table = table.with_header()
-    if not table.rows:
-        raise table.error("there are no numbers below this header", table.head)
+        if not table.rows:
+            raise table.error("there are no numbers below this header", table.head)
+        if all(map(is_dashes, filter(None, table.rows[0].cells))):
+            raise table.error("this row has only dashes; delete it, or write NA for missing numbers", table.rows[0])
     table = table.rectangular()
     has_names = table.width > 1 and (_are_names(table.rows) or bool(table.header and not table.head.cells[0]))
     return np.array([[table.number(row, column) for column in range(has_names, table.width)] for row in table.rows])
+
+
+def _is_over_names(first: Row, rows: list[Row]) -> bool:
+    """Whether a row with numbers names the columns, to judge by its corner. R and pandas name rows by counting."""
+    if _are_names(rows):
+        return all(first.cells[1:]) and (not first.cells[0] or bool(NAME_COLUMN.fullmatch(first.cells[0])))
+    labels = [row.cells[0] for row in rows]
+    is_counted = any(labels == [str(start + place) for place in range(len(rows))] for start in (0, 1))
+    has_corner = not first.cells[0] or first.cells == labels
+    has_diagonal = any(cell for place, row in enumerate(rows, 1) for cell in row.cells[place : place + 1])
+    return is_counted and has_corner and all(first.cells[1:]) and has_diagonal
 
 
 def _are_names(rows: list[Row]) -> bool:
