@@ -73,6 +73,8 @@ class Letters:
     def split(self, text: str) -> str:
         if "(" in text or "{" in text:
             text = re.sub(GROUP, self._stand_in, text)
+        if "/" in text:  # ape writes {01} as 0/1
+            text = re.sub(r"\w(?:/\w)+", lambda states: self.split(f"{{{states[0]}}}"), text)
         return "".join(text.split())
 
     def _stand_in(self, group: re.Match[str]) -> str:

@@ -1,11 +1,12 @@
 """The blocks, commands and words of a NEXUS file. What the commands mean is up to each reader."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from revpy.errors import RevError
+from revpy.phylo.taxon import name_key
 
 # A quote opens only where a word starts, so the one in O'Brien does not.
 QUOTED = r"""(?<![^\s(),:;=\]{])(?:'(?:[^']++|'')*+'|"[^"\n]*+")"""
@@ -171,6 +172,23 @@ def _commands(document: Document) -> Iterator[Command]:
         inside = name not in ("end", "endblock")
         yield Command(name, document, start, end)
         offset = min(end + 1, len(text))
+
+
+def title(block: Block) -> str:
+    command = block.find("title")
+    return name_key(" ".join(token.text for token in command.tokens())).lower() if command else ""
+
+
+def links_to(block: Block, kind: str, other: Block) -> bool | None:
+    """None if the block has no LINK of this kind."""
+    command = block.find("link")
+    linked = command.options().get(kind) if command else None
+    return None if linked is None else name_key(linked).lower() == title(other)
+
+
+def linked_taxa(block: Block, before: Sequence[Block]) -> Block | None:
+    candidates = (other for other in reversed(before) if other.name == "taxa")
+    return next((other for other in candidates if links_to(block, "taxa", other) is not False), None)
 
 
 def taxon_labels(block: Block) -> list[str]:

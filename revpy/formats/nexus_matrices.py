@@ -3,11 +3,24 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from revpy.formats.matrix_cells import GROUP, Letters
 from revpy.formats.matrix_rows import Layout, Line, MatrixRow, check_rows, filled_lines, split_first_word
-from revpy.formats.nexus import QUOTED, Block, Command, Document, quoted, read_blocks, taxon_labels, unquoted
+from revpy.formats.nexus import (
+    QUOTED,
+    Block,
+    Command,
+    Document,
+    linked_taxa,
+    links_to,
+    quoted,
+    read_blocks,
+    taxon_labels,
+    title,
+    unquoted,
+)
 from revpy.formats.nexus_matrix_format import MatrixFormat, character_numbers
 from revpy.formats.tables import is_missing, parse_number
 from revpy.phylo.characters import CharacterData, ContinuousData, DiscreteData
@@ -35,12 +48,16 @@ def _read_block(block: Block, before: Sequence[Block], after: Sequence[Block]) -
     length = _dimension(block, "nchar")
     if length is None:
         raise block.begin.error("this block needs DIMENSIONS with NCHAR, the number of characters")
-    taxa_block = _linked_taxa(block, before)
+    taxa_block = linked_taxa(block, before)
     taxa = _dimension(block, "ntax") or (_dimension(taxa_block, "ntax") if taxa_block else None)
     declared, letters = MatrixFormat(block), Letters()
-    layout = Layout(_split_name, str.split if declared.is_continuous else letters.split)
-    lines = _lines(matrix, taxa)
-    rows = _interleaved_rows(layout, lines, taxa) if declared.is_interleaved else layout.sequential_rows(lines, length)
+    split_name = _split_name if declared.has_labels else lambda text: ("", text)
+    layout = Layout(split_name, str.split if declared.is_continuous else letters.split)
+    if declared.has_labels and not declared.is_transposed:
+        rows = _rows(matrix, layout, declared, taxa, length)
+    else:
+        labels = taxon_labels(block) or (taxon_labels(taxa_block) if taxa_block else [])
+        rows = _rows_of_labels(matrix, layout, declared, labels, length)
     check_rows(matrix.document, rows, length, "NCHAR declares")
     if not rows or len(rows) != (taxa or len(rows)):
         raise matrix.error(f"the matrix has {len(rows)} taxa" + (f", but NTAX declares {taxa}" if taxa else ""))
@@ -67,26 +84,35 @@ def _dimension(block: Block, key: str) -> int | None:
     return int(text)
 
 
-def _title(block: Block) -> str:
-    command = block.find("title")
-    return name_key(" ".join(token.text for token in command.tokens())).lower() if command else ""
-
-
-def _links_to(block: Block, kind: str, other: Block) -> bool | None:
-    """None if the block has no LINK of this kind."""
-    command = block.find("link")
-    title = command.options().get(kind) if command else None
-    return None if title is None else name_key(title).lower() == _title(other)
-
-
-def _linked_taxa(block: Block, before: Sequence[Block]) -> Block | None:
-    candidates = (other for other in reversed(before) if other.name == "taxa")
-    return next((other for other in candidates if _links_to(block, "taxa", other) is not False), None)
-
-
 def _split_name(text: str) -> tuple[str, str]:
     name = _QUOTED.match(text)
     return (unquoted(name[0]), text[name.end() :]) if name else split_first_word(text)
+
+
+def _rows(matrix: Command, layout: Layout, declared: MatrixFormat, count: int | None, length: int) -> list[MatrixRow]:
+    lines = _lines(matrix, count)
+    return _interleaved_rows(layout, lines, count) if declared.is_interleaved else layout.sequential_rows(lines, length)
+
+
+def _rows_of_labels(
+    matrix: Command, layout: Layout, declared: MatrixFormat, labels: list[str], length: int
+) -> list[MatrixRow]:
+    """A row for each taxon, from a matrix that does not name them."""
+    if not labels:
+        raise matrix.error("a matrix with TRANSPOSE or NOLABELS needs TAXLABELS to name its taxa")
+    count, width = (length, len(labels)) if declared.is_transposed else (len(labels), length)
+    written = _rows(matrix, layout, declared, count, width)
+    if odd := next((row for row in written if row.count != width), None):
+        raise matrix.error(f"this row has {odd.count} cells, not {width}", odd.offset)
+    if len(written) != count:
+        raise matrix.error(f"the matrix has {len(written)} rows, not {count}")
+    if not declared.is_transposed:
+        return [replace(row, name=label) for row, label in zip(written, labels)]
+    rows = [MatrixRow(label, matrix.start) for label in labels]
+    for character in written:
+        for row, cell in zip(rows, (cell for _, cells in character.pieces for cell in cells)):
+            row.add(character.offset, [cell])
+    return rows
 
 
 def _lines(matrix: Command, taxa: int | None) -> list[Line]:
@@ -148,11 +174,11 @@ def _excluded_characters(block: Block, after: Sequence[Block], length: int) -> s
     is_latest = True
     for other in after:
         is_latest = is_latest and other.name not in _MATRIX_BLOCKS
-        linked = _links_to(other, "characters", block)
+        linked = links_to(other, "characters", block)
         for command in other.commands if other.name in ("sets", "assumptions") else []:
             head, _, listed = command.body().rpartition("=")
             target = re.search(r"characters\s*=\s*([^)]*?)\s*\)", head, re.IGNORECASE)
-            is_meant = name_key(target[1].strip("'")).lower() == _title(block) if target else linked
+            is_meant = name_key(target[1].strip("'")).lower() == title(block) if target else linked
             if is_meant or (is_meant is None and is_latest):
                 if command.name == "charset":
                     named[head.strip(" \t\n*").lower()] = listed

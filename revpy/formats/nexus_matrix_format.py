@@ -25,9 +25,12 @@ class MatrixFormat:
         self.meanings = dict(re.findall(rf"(\S)\s*=\s*({GROUP}|\S)", self._options.get("equate", "")))
         for key, meaning in (("missing", "?"), ("gap", "-")):
             self.meanings[self._options.get(key, meaning)] = meaning
-        for key in ("transpose", "nolabels") if self.is_continuous else ("transpose", "nolabels", "tokens"):
-            if self._says(key):
-                raise self._command.error(f"revpy cannot read a matrix with {key.upper()}; save it without")
+        self.is_transposed = self._says("transpose")
+        self.has_labels = not self._says("nolabels") and ("labels" not in self._options or self._says("labels"))
+        if self._says("tokens") and not self.is_continuous:
+            raise self._command.error("revpy cannot read a matrix with TOKENS; save it without")
+        if self.is_interleaved and not self.has_labels:
+            raise self._command.error("revpy cannot read an interleaved matrix with NOLABELS; save it with labels")
 
     def _says(self, key: str) -> bool:
         return self._options.get(key, "no").lower() not in ("no", "false")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from revpy.errors import RevError
 from revpy.formats.newick import NewickReader, decimal, newick, refuse_control_characters
-from revpy.formats.nexus import Block, Command, Document, is_nexus, quoted, read_blocks, taxon_labels
+from revpy.formats.nexus import Block, Command, Document, is_nexus, linked_taxa, quoted, read_blocks, taxon_labels
 from revpy.phylo.tree import Tree
-from revpy.phylo.tree_edits import dated, unrooted
+from revpy.phylo.tree_edits import dated, taxon_at, unrooted
 
 _BEFORE_TREE = re.compile(r"[()\[]|^#(?![A-Z/0]+[!?]?[\t,;]).*", re.MULTILINE)  # #N/A is a cell, not a comment
 _ROW = re.compile(r"""^[ \t"]*\d""", re.MULTILINE)
@@ -68,11 +68,15 @@ def _next_bracket(document: Document, offset: int) -> int:
 
 def _in_nexus(document: Document) -> Iterator[TreeText]:
     taxa: list[str] = []
+    labelled: list[Block] = []
     for block in read_blocks(document):
-        taxa = taxon_labels(block) or taxa
+        if labels := taxon_labels(block):
+            taxa = labels
+            labelled.append(block)
         if block.name != "trees":
             continue
-        translate = _translation(block, taxa)
+        linked = linked_taxa(block, labelled) if block.find("link") else None
+        translate = _translation(block, taxon_labels(linked) if linked else taxa)
         for command in block.commands:
             if command.name in ("tree", "utree"):
                 equals = next((token for token in command.tokens() if token.is_mark("=")), None)
@@ -106,6 +110,9 @@ def _translate_pairs(command: Command) -> dict[str, str]:
     commas = [place for place, token in enumerate(tokens) if token.is_mark(",")]
     for before, after in zip([-1, *commas], [*commas, len(tokens)]):
         entry = tokens[before + 1 : after]
+        if len(entry) > 2 and not any(token.quoted for token in entry):  # ape does not quote names with spaces
+            name = command.document.text[entry[1].start : entry[-1].end]
+            entry = entry if "\n" in name else [entry[0], entry[1]._replace(text=name)]
         if entry and (len(entry) != 2 or not entry[1].text):
             raise command.error(
                 "each entry of TRANSLATE is a key and one name, then a comma; put a name with spaces in quotes",
@@ -151,6 +158,10 @@ def nexus_text(trees: Sequence[Tree], length_text: Callable[[float], str] = deci
     names = sorted({name for tree in trees for name in tree.names})
     lines = ["#NEXUS", "", "\tBegin taxa;", f"\tDimensions ntax={len(names)};", "\tTaxlabels"]
     lines += [*(f"\t\t{quoted(name)}" for name in names), "\t\t;", "End;", "", "Begin trees;"]
+    if any(quoted(name) != name for name in names):  # ape keeps the spaces of a name only in TRANSLATE
+        keys = {name: str(number) for number, name in enumerate(names, 1)}
+        lines += ["\tTranslate", ",\n".join(f"\t\t{key} {quoted(name)}" for name, key in keys.items()), "\t\t;"]
+        trees = [tree.same_shape(taxa=tuple(taxon_at(keys[name]) for name in tree.names)) for tree in trees]
     for number, tree in enumerate(trees, 1):
         lines.append(f"tree TREE{number} = [&{'R' if tree.rooted else 'U'}]{newick(tree, length_text=length_text)}")
     return "\n".join([*lines, "End;", ""])
