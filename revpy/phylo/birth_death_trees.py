@@ -9,7 +9,7 @@ from revpy.errors import RevError
 from revpy.kernels.maths import random_index
 from revpy.kernels.types import Rng
 from revpy.phylo.tree import Tree, subtree
-from revpy.phylo.tree_edits import rescaled, taxon_at, without_tips
+from revpy.phylo.tree_edits import Draft, order_as_read, rescaled, taxon_at, without_tips
 
 _MOST_EVENTS = 4_000_000  # over all tries
 
@@ -37,7 +37,7 @@ class _History:
     def tree(self) -> Tree:
         """Tips are called t1, t2 and so on, the living first."""
         walk = subtree(self.children, 0)
-        tips = sorted((node for node in walk if not self.children[node]), key=lambda tip: self.ends[tip] < math.inf)
+        tips = sorted((node for node in walk[::-1] if not self.children[node]), key=lambda t: self.ends[t] < math.inf)
         order = tips + [node for node in walk if self.children[node]]
         numbers = {old: new for new, old in enumerate(order)}
         ages = self.now - np.minimum(self.ends, self.now)[order]
@@ -106,4 +106,5 @@ def birth_death_tree(
         if not len(names) == len(set(names)) == tree.tip_count:
             raise RevError(f"the tree has {tree.tip_count} tips, but there are {len(set(names))} different labels")
         tree = tree.same_shape(taxa=tuple(taxon_at(name, taxon.age) for name, taxon in zip(names, tree.taxa)))
+    tree = Draft(tree).finish(order_as_read(tree))
     return tree if height is None else rescaled(tree, height / tree.depths().max())

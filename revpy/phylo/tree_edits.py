@@ -204,6 +204,12 @@ def rerooted(tree: Tree, outgroup: list[int], bifurcating: bool) -> Tree:
     return draft.finish()
 
 
+def order_as_read(tree: Tree) -> list[int]:
+    """The nodes in the order of the numbers that they get once the tree is written and read again."""
+    walk = tree.postorder
+    return [*walk[walk < tree.tip_count][::-1].tolist(), *walk[walk >= tree.tip_count].tolist()]
+
+
 def with_tips_numbered(tree: Tree, numbers: Mapping[str, int]) -> Tree:
     """With its tips in the order of another tree, given as its `tips_by_key`."""
     draft = Draft(tree)

@@ -23,7 +23,8 @@ def pbtree(interpreter: Interpreter, *arguments: Any) -> Tree:
     """A birth-death tree with birth rate b and death rate d, grown from two lineages to n living tips or to time t.
 
     Given both n and t, it meets both. It is drawn again unless two tips survive. Extinct tips are kept unless
-    `extantOnly`, and `scale` stretches the tree to that height. Tips are t1, t2 and so on, the living first.
+    `extantOnly`, and `scale` stretches the tree to that height. Tips are named t1, t2 and so on, the living first.
+    Nodes have the numbers that they would get from readTrees().
     `tipLabels` gives them other names.
 
     > pbtree(n=10, scale=1)

@@ -13,7 +13,7 @@ from revpy.kernels.types import Rng
 from revpy.phylo.sse.histories import Stays
 from revpy.phylo.sse.process import BIRTH, COLUMNS, DEATH, EVEN, FOSSIL, ROOT, SAMPLING, Process
 from revpy.phylo.tree import Tree
-from revpy.phylo.tree_edits import taxon_at
+from revpy.phylo.tree_edits import Draft, order_as_read, taxon_at
 
 _DIES, _FOSSILISES = (), (-1,)  # other outcomes are a new state, or two daughters' states
 _MOST_EVENTS = 1_000_000  # over all tries, besides those that the wanted number of tips explains
@@ -176,4 +176,6 @@ def _spanned(run: _Try, tips: list[int], end: float) -> tuple[Tree, Stays]:
     for parent, pair in enumerate(children):
         for child in pair:
             lengths[child] = ages[parent] - ages[child]
-    return Tree(taxa, tuple(children), lengths, np.array(ages)), [branch[::-1] for branch in stays]
+    tree = Tree(taxa, tuple(children), lengths, np.array(ages))
+    order = order_as_read(tree)
+    return Draft(tree).finish(order), [stays[node][::-1] for node in order]
