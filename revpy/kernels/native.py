@@ -21,7 +21,7 @@ import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils, event
+from numba.core import cgutils, codegen, compiler, event
 from numba.extending import (
     get_cython_function_address,
     intrinsic,
@@ -37,8 +37,39 @@ from revpy.kernels.lanes import WIDTH
 from revpy.kernels.sources import Sources
 from revpy.kernels.types import ArrayKind, Kernel, Rng, Role, is_record, parameter_kinds, returns_value
 
+
+class _NoEnvironments:
+    def set_env(self, *_: Any) -> None:
+        """Only code that runs needs one."""
+
+
+class _UnbuiltLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A helper's code, which is only ever inlined. Numba would optimise and assemble it at each level of calls."""
+
+    def _optimize_final_module(self) -> None:
+        """That is done once, in the entry point."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        return _NoEnvironments() if self._finalized else self._codegen
+
+
+class _HelperCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Kernel) -> Any:
+        self.state.library = _UnbuiltLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 # None of the fastmath flags assumes finite numbers.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}, "forceinline": True, "no_cfunc_wrapper": True}
+_OPTIONS["pipeline_class"] = _HelperCompiler
 _WORDS = types.CPointer(types.int64)
 _GENERATOR = numba.typeof(np.random.default_rng(0))
 _GENERATOR_WORDS = ("state_address", "state", "fnptr_next_uint64", "fnptr_next_uint32", "fnptr_next_double")
