@@ -18,6 +18,10 @@ from revpy.language.variables import check_size
 from revpy.phylo.markov import generators
 
 _RATES = "RealPos[]|RealPos[][]"
+METHOD = (
+    'matrixExponentialMethod: String = "eigen"'
+    " {scalingAndSquaring|scalingAndSquaringPade|scalingAndSquaringTaylor|uniformization|eigen}"
+)
 
 
 def scaled(q: Any, rescaled: bool) -> Any:
@@ -53,7 +57,7 @@ def _from_rows(q: Matrix, rates: Vector) -> None:
     generators.balance_rows(q)
 
 
-def _unscaled(rates: Any, label: str) -> Any:
+def unscaled(rates: Any, label: str) -> Any:
     """A rate matrix from its off-diagonal elements, or from a square table."""
     n = length(rates)
     if isinstance(rates, list) and any(isinstance(row, list | Slot) and length(row) != n for row in rates):
@@ -77,13 +81,11 @@ def jukes_cantor(n: int) -> Any:
 
 
 def _free(rates: Any, rescaled: bool) -> Any:
-    return scaled(_unscaled(rates, "transition_rates"), rescaled)
+    return scaled(unscaled(rates, "transition_rates"), rescaled)
 
 
 @guarded(
-    f"fnFreeK(transition_rates/transitionRates: {_RATES}, rescaled: Bool = TRUE, "
-    'matrixExponentialMethod: String = "eigen"'
-    " {scalingAndSquaring|scalingAndSquaringPade|scalingAndSquaringTaylor|uniformization|eigen}) -> RateMatrix",
+    f"fnFreeK(transition_rates/transitionRates: {_RATES}, rescaled: Bool = TRUE, {METHOD}) -> RateMatrix",
     well_defined(_free, "transition_rates"),
 )
 def free_k(rates: Any, rescaled: bool, _method: str) -> Any:
@@ -141,7 +143,7 @@ def combined(slow: Any, fast: Any) -> Any:
 
 
 def _hidden(observed: Any, hidden: Any, rescaled: bool) -> Any:
-    parts = _unscaled(hidden, "hidden_transition_rates"), _unscaled(observed, "observed_transition_rates")
+    parts = unscaled(hidden, "hidden_transition_rates"), unscaled(observed, "observed_transition_rates")
     return scaled(combined(*parts), rescaled)
 
 

@@ -32,8 +32,14 @@ class Rates(NamedTuple):
     are_transitions: bool  # and not rate matrices, so that the times do not matter
 
 
-class Branches(NamedTuple):
+class Transitions(NamedTuple):
     live: Ints  # by slot
+    rows: Matrix  # (slot, copy, kind, state) x state
+    kinds: int
+
+
+class Branches(NamedTuple):
+    transitions: Transitions
     live_powers: Ints  # by source
     seen_times: Vector
     seen_speeds: Vector
@@ -41,7 +47,6 @@ class Branches(NamedTuple):
     is_new: Ints  # by source
     series: Matrix  # (source, copy) x (_FASTEST, _REACH, _KNOWN)
     powers: Matrix  # (source, copy, power, state) x state
-    transitions: Matrix  # (slot, copy, kind, state) x state
     work: Matrix
     weights: Vector
 
@@ -54,16 +59,11 @@ def new_branches(rates: Rates, slots: int) -> Any:
     n, kinds = rates.states, len(rates.sources)
     width, sources = width_for(n), size_of(rates.matrices) // n**2
     powers = 0 if rates.are_transitions else 2 * sources * (_MOST_TERMS + n)
-    return Branches._make(
-        [
-            *(Scratch(size, dtype="int64", restored=True) for size in (slots, sources)),
-            *(Scratch(size, math.nan, restored=True) for size in (slots, kinds, sources * n**2)),
-            Scratch(sources, dtype="int64"),
-            Scratch((2 * sources, 3)),
-            *(Scratch((count * width, width)) for count in (powers, slots * 2 * kinds, 16 if width == 4 else 2)),
-            Scratch(_MOST_TERMS + n),
-        ]
-    )
+    live, live_powers = (Scratch(size, dtype="int64", restored=True) for size in (slots, sources))
+    seen = [Scratch(size, math.nan, restored=True) for size in (slots, kinds, sources * n**2)]
+    transitions = Transitions._make([live, Scratch((slots * 2 * kinds * width, width)), kinds])
+    work = map(Scratch, [(2 * sources, 3), (powers * width, width), (2 * width, width), _MOST_TERMS + n])
+    return Branches._make([transitions, live_powers, *seen, Scratch(sources, dtype="int64"), *work])
 
 
 def note_change(seen: Vector, values: Vector, start: int, size: int) -> bool:
@@ -169,9 +169,9 @@ def _exponentiate(b: Branches, copy: int, n: int, time: float) -> int:
     return at
 
 
-def transition_row(b: Branches, slot: int, kind: int) -> int:
+def transition_row(t: Transitions, slot: int, kind: int) -> int:
     """Where a live matrix P starts. Row j holds P[i, j] at i; but at width 4 it holds P[i, i ^ j]."""
-    return int(((2 * slot + b.live[slot]) * b.seen_speeds.size + kind) * b.transitions.shape[1])
+    return int(((2 * slot + t.live[slot]) * t.kinds + kind) * t.rows.shape[1])
 
 
 def _set_transition(b: Branches, rates: Rates, slot: int, kind: int) -> None:
@@ -184,15 +184,15 @@ def _set_transition(b: Branches, rates: Rates, slot: int, kind: int) -> None:
         for i in range(n):
             for j in range(n):
                 b.work[j, i] = rates.matrices[(source * n + i) * n + j] if is_branch else (i == j) * 1.0
-    row = transition_row(b, slot, kind)
+    row = transition_row(b.transitions, slot, kind)
     if width == 4:
         for j in range(4):
             for i in range(4):
-                b.transitions[row + j, i] = b.work[at + (i ^ j), i]
+                b.transitions.rows[row + j, i] = b.work[at + (i ^ j), i]
     else:
         for j in range(n):
             for column in range(0, width, 4):
-                store(b.transitions, row + j, column, load_four(b.work, at + j, column))
+                store(b.transitions.rows, row + j, column, load_four(b.work, at + j, column))
 
 
 def update_branches(stale: Ints, b: Branches, rates: Rates) -> None:
@@ -206,13 +206,14 @@ def update_branches(stale: Ints, b: Branches, rates: Rates) -> None:
                 q = rates.matrices[source * n * n : (source + 1) * n * n].reshape((n, n))
                 _begin_series(b, 2 * source + b.live_powers[source], q)
     all_new = note_change(b.seen_speeds, rates.speeds, 0, kinds)
-    for slot in range(b.live.size):
+    for slot in range(stale.size):
         time = rates.lengths[slot] * rates.clock[slot if rates.clock.size > 1 else 0] if slot < branches else 0.0
         changed = all_new or time != b.seen_times[slot]
         for kind in range(kinds if any_new and slot < branches else 0):
             changed |= b.is_new[rates.sources[kind, slot]] != 0
         stale[slot] = changed
         if changed:
-            b.live[slot], b.seen_times[slot] = 1 - b.live[slot], time
+            b.transitions.live[slot] ^= 1
+            b.seen_times[slot] = time
             for kind in range(kinds):
                 _set_transition(b, rates, slot, kind)

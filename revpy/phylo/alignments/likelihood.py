@@ -31,6 +31,7 @@ class Roots(NamedTuple):
 class Frame(NamedTuple):
     table: Vector  # code x state, flattened
     constant_sets: Matrix  # set x state
+    rows: Matrix  # the cache's, which start with the table
     seen_table: Vector
     seen_children: IntMatrix
     stale: Ints
@@ -63,15 +64,13 @@ def _list_tasks(frame: Frame, job: Job, blank: int) -> None:
 
 
 @heavy
-def _evaluate(
-    out: Vector, frame: Frame, rates: Rates, roots: Roots, branches: Branches, job: Job, cache: Cache, prune: Draw
-) -> None:
+def _evaluate(out: Vector, frame: Frame, rates: Rates, roots: Roots, branches: Branches, job: Job, prune: Draw) -> None:
     n, kinds, size = rates.states, roots.weights.size, job.sites.shape[1]
     update_branches(frame.stale, branches, rates)
     _list_tasks(frame, job, rates.sources.shape[1])
     for i in range(n):
         for code in range(frame.table.size // n):
-            cache.rows[code, i] = frame.table[code * n + i]
+            frame.rows[code, i] = frame.table[code * n + i]
         for kind in range(kinds):
             job.tops[kind, i] = roots.weights[kind] * roots.frequencies[kind * roots.frequencies.shape[0] // kinds, i]
     for which in range(job.still.size):
@@ -81,8 +80,8 @@ def _evaluate(
     work = (job.counters[1] + 1) * kinds * job.sites.size * n * job.tops.shape[1]
     share(prune, frame.crew, min(work // _WORK_FOR_A_THREAD, job.totals.size - 1))
     out[0] = 0.0
-    for total in job.totals:
-        out[0] += total
+    for block in range(job.totals.size):
+        out[0] += job.totals[block]
     for place in range(1, out.size):
         pattern = frame.observed + place - 1
         out[place] = job.sites[pattern // size, pattern % size]
@@ -106,7 +105,7 @@ def _run_ends(counts: Matrix) -> IntMatrix:
 def _arrange(patterns: Patterns, slots: int, blank: int, has_invariable: bool) -> tuple[Data, Matrix]:
     (count, tips), (codes, n) = patterns.codes.shape, patterns.table.shape
     blocks = -(-count // (_LARGEST_BLOCK if n <= 4 else _LARGEST_BLOCK // 4))
-    size = -(-count // blocks)
+    size = max(codes, -(-count // blocks))
     by_tip = np.full((blocks, tips + 1, size), n, np.uint16)
     by_tip[:, :tips] = _in_blocks(patterns.codes, blocks, size, n).transpose(0, 2, 1)
     sets, constant = patterns.constant_sets() if has_invariable else (np.zeros((1, n)), np.zeros(count, int))
@@ -114,14 +113,13 @@ def _arrange(patterns: Patterns, slots: int, blank: int, has_invariable: bool) -
     heights = np.full(slots, padded(size))
     heights[:tips] = heights[blank] = padded(codes)
     starts = np.cumsum([padded(codes), *heights])  # the table comes first
-    pairs = np.array([np.arange(codes), np.full(codes, n)])
-    arrays = by_tip.reshape(-1, size), _run_ends(counts), counts, _in_blocks(constant, blocks, size, 0), pairs, starts
-    return Data(*arrays, n), sets
+    arrays = by_tip.reshape(-1, size), _run_ends(counts), counts, _in_blocks(constant, blocks, size, 0), starts
+    return Data(*arrays, n, codes), sets
 
 
 def _new_cache(data: Data, kinds: int) -> Any:
     (blocks, size), slots, width = data.counts.shape, data.starts.size - 1, width_for(data.states)
-    copies, most_classes = 2 * blocks * kinds, max(size, data.tip_pairs.shape[1])
+    copies = 2 * blocks * kinds
     rows = copies * int(data.starts[-1])
     return Cache._make(
         [
@@ -131,7 +129,7 @@ def _new_cache(data: Data, kinds: int) -> Any:
             Scratch((copies, slots), dtype="int64"),
             Scratch((blocks * slots * 6, size), dtype="uint16"),
             *(Scratch((count, slots), dtype="int64") for count in (2 * blocks, blocks)),
-            Scratch((blocks, min(MOST_PAIRS, most_classes**2)), dtype="uint16"),
+            Scratch((blocks, min(MOST_PAIRS, size**2)), dtype="uint16"),
             Scratch((4 * blocks, width)),
             Scratch((blocks, size), dtype="int64"),
         ]
@@ -148,11 +146,11 @@ def summed_sites(tree: LiveTree, patterns: Patterns, table: Any, rates: Rates, r
     data, sets = _arrange(patterns, slots, blank, has_invariable)
     blocks, observed = len(data.counts), patterns.counts.size
     seen = Scratch(size_of(table), math.nan, restored=True), Scratch((slots - tree.tip_count, 2), -1, "int64", True)
+    branches, cache = new_branches(rates, slots), _new_cache(data, kinds)
     crew = CREW if blocks > 1 else NO_CREW
-    frame = Frame._make([table, sets, *seen, Scratch(slots, dtype="int64"), crew, tree.tip_count, observed])
+    frame = Frame._make([table, sets, cache.rows, *seen, Scratch(slots, dtype="int64"), crew, tree.tip_count, observed])
     lists = Scratch((slots, 4), dtype="int64"), Scratch(2, dtype="int64"), joins_of(tree)
     job = Job._make([*lists, *map(Scratch, [(kinds, width_for(n)), len(sets), blocks, data.counts.shape])])
-    branches, cache = new_branches(rates, slots), _new_cache(data, kinds)
-    prune = Bound(pruner(n <= 4), (data, job, cache, branches, blank))
+    prune = Bound(pruner(n <= 4), (data, job, cache, branches.transitions))
     shape = (1 + len(patterns.codes) - observed,)
-    return array_step(shape, _evaluate, frame, rates, roots, branches, job, cache, prune)
+    return array_step(shape, _evaluate, frame, rates, roots, branches, job, prune)

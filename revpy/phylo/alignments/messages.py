@@ -12,7 +12,7 @@ import numpy as np
 from revpy.kernels import lanes
 from revpy.kernels.lanes import WIDTH, any_above, load, load_four, repeat, repeat_four, store
 from revpy.kernels.maths import LN_2, log
-from revpy.kernels.types import Ints, Matrix, Shorts, Vector
+from revpy.kernels.types import Ints, Matrix, ShortMatrix, Shorts, Vector
 
 _BITS = 256  # the root multiplies three rows, which leaves a quarter of the range to spare
 TINY = 2.0**-_BITS
@@ -23,22 +23,27 @@ _MANTISSA, _BITS_OF_ONE, _LEAST_NORMAL = (1 << 52) - 1, 1023 << 52, 2.0**-1022
 
 class Child(NamedTuple):
     start: int  # its first row
-    classes: Shorts  # for each class of the parent, or each pattern at the root
+    classes: int  # the row that has its class for each class of the parent, or for each pattern at the root
     is_lifted: int  # if 0, its `lifts` mean nothing
 
 
-def send_four(
-    rows: Matrix, to: int, count: int, left: Child, right: Child, p: Matrix, at: int, n: int, x: Matrix
-) -> bool:
+class Join(NamedTuple):
+    start: int
+    size: int
+    left: Child
+    right: Child
+
+
+def send_four(rows: Matrix, classes: ShortMatrix, join: Join, p: Matrix, at: int, n: int, x: Matrix) -> bool:
     """Up to four states. Returns whether some row is in danger of underflow.
 
     Lane i of the k-th row of the matrix meets lane i ^ k of the product, since swaps are the cheapest shuffles.
     """
     p0, p1, p2, p3 = load_four(p, at, 0), load_four(p, at + 1, 0), load_four(p, at + 2, 0), load_four(p, at + 3, 0)
-    tiny, is_safe = repeat_four(TINY), True
+    (to, count, left, right), tiny, is_safe = join, repeat_four(TINY), True
     for c in range(count):
-        a = load_four(rows, left.start + int(left.classes[c]), 0)
-        a = a * load_four(rows, right.start + int(right.classes[c]), 0)
+        a = load_four(rows, left.start + classes[left.classes, c], 0)
+        a = a * load_four(rows, right.start + classes[right.classes, c], 0)
         b = lanes.swap_pairs(a)
         message = p0 * a + p1 * lanes.swap_neighbours(a) + p2 * b + p3 * lanes.swap_neighbours(b)
         store(rows, to + c, 0, message)
@@ -46,15 +51,14 @@ def send_four(
     return not is_safe
 
 
-def send_many(
-    rows: Matrix, to: int, count: int, left: Child, right: Child, p: Matrix, at: int, n: int, x: Matrix
-) -> bool:
+def send_many(rows: Matrix, classes: ShortMatrix, join: Join, p: Matrix, at: int, n: int, x: Matrix) -> bool:
     """Any number of states, as a product of matrices, in tiles of four classes that stay in registers."""
+    to, count, left, right = join
     width, tiny, is_safe = rows.shape[1], repeat(TINY), True
     for first in range(0, count, 4):
         for i in range(4):
             place = min(first + i, count - 1)
-            one, other = left.start + int(left.classes[place]), right.start + int(right.classes[place])
+            one, other = left.start + classes[left.classes, place], right.start + classes[right.classes, place]
             for column in range(0, width, WIDTH):
                 store(x, i, column, load(rows, one, column) * load(rows, other, column))
         safe = 0
@@ -72,14 +76,15 @@ def send_many(
     return not is_safe
 
 
-def _lifts_of(lifts: Shorts, child: Child, place: int) -> int:
-    return int(lifts[child.start :][child.classes[place]]) if child.is_lifted else 0
+def _lifts_of(lifts: Shorts, classes: ShortMatrix, child: Child, place: int) -> int:
+    return int(child.is_lifted * lifts[np.uint64(child.start + classes[child.classes, place])])
 
 
-def lift(rows: Matrix, lifts: Shorts, to: int, count: int, left: Child, right: Child, is_low: bool) -> None:
+def lift(rows: Matrix, lifts: Shorts, classes: ShortMatrix, join: Join, is_low: bool) -> None:
+    to, count, left, right = join
     own, tiny = lifts[to:], repeat_four(TINY)
     for c in range(count):
-        own[c] = _lifts_of(lifts, left, c) + _lifts_of(lifts, right, c)
+        own[c] = _lifts_of(lifts, classes, left, c) + _lifts_of(lifts, classes, right, c)
     for c in range(count if is_low else 0):
         for _ in range(4):  # enough for any number but 0
             total = load_four(rows, to + c, 0)
@@ -98,6 +103,7 @@ def add_kind(
     are_lifted: bool,
     rows: Matrix,
     lifts: Shorts,
+    classes: ShortMatrix,
     children: tuple[Child, Child, Child],
     tops: Matrix,
     kind: int,
@@ -106,15 +112,19 @@ def add_kind(
     """Add to each pattern its likelihood under one kind of site, whose weighted root frequencies are in `tops`."""
     one, two, three = children
     for pattern in range(sites.size):
-        i, j = one.start + int(one.classes[pattern]), two.start + int(two.classes[pattern])
-        k, x = three.start + int(three.classes[pattern]), repeat_four(0.0)
+        i, j = one.start + classes[one.classes, pattern], two.start + classes[two.classes, pattern]
+        k, x = three.start + classes[three.classes, pattern], repeat_four(0.0)
         for column in range(0, width, 4):
             y = load_four(rows, i, column) * load_four(rows, j, column)
             y = y * (load_four(rows, k, column) * load_four(tops, kind, column))
             x = x + y if column else y
         likelihood = lanes.total(x)
         if are_lifted and likelihood != 0:
-            own = _lifts_of(lifts, one, pattern) + _lifts_of(lifts, two, pattern) + _lifts_of(lifts, three, pattern)
+            own = (
+                _lifts_of(lifts, classes, one, pattern)
+                + _lifts_of(lifts, classes, two, pattern)
+                + _lifts_of(lifts, classes, three, pattern)
+            )
             excess = own - site_lifts[pattern]
             if excess < 0 or sites[pattern] == 0:
                 sites[pattern] *= _POWERS_OF_TINY[min(abs(excess), 4)]
@@ -128,20 +138,17 @@ def unlifted(site: float, lifts: int) -> float:
     return float(site * _POWERS_OF_TINY[min(lifts, 4)])
 
 
-def sum_of_logs(sites: Vector, bits: Ints, site_lifts: Ints) -> float:
-    """With one logarithm for them all: exponents are added and mantissas multiplied. `bits` is `sites`, and is lost."""
-    exponent, are_normal, product = 0, True, 1.0
+def sum_of_logs(sites: Vector, site_lifts: Ints) -> float:
+    """With one logarithm for them all: exponents are added and mantissas multiplied."""
+    exponent, lifts, are_normal, product = 0, 0, True, 1.0
     for i in range(sites.size):
-        exponent -= _BITS * site_lifts[i]
+        bits = np.float64(sites[i]).view(np.int64)
+        exponent, lifts = exponent + (bits >> 52) - 1023, lifts + site_lifts[i]
+        product *= np.int64(bits & _MANTISSA | _BITS_OF_ONE).view(np.float64)
         are_normal &= (sites[i] >= _LEAST_NORMAL) & (sites[i] < math.inf)
-    if not are_normal:
-        total = exponent * LN_2
-        for site in sites:
-            total += log(site)
-        return total
-    for i in range(bits.size):
-        exponent += (bits[i] >> 52) - 1023
-        bits[i] = bits[i] & _MANTISSA | _BITS_OF_ONE
+    if are_normal:
+        return log(product) + (exponent - _BITS * lifts) * LN_2
+    total = -_BITS * lifts * LN_2
     for i in range(sites.size):
-        product *= sites[i]
-    return log(product) + exponent * LN_2
+        total += log(sites[i])
+    return total

@@ -1,0 +1,239 @@
+"""dnPhyloCTMC on alignments and moving trees, against pruning on a log scale with SciPy's exponentials."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pytest
+from markov.slow_markov import equilibrium, exponentials
+from rev import error, read_trace, run
+from scipy import special, stats
+
+from revpy.phylo.alphabets import DNA, standard
+from revpy.phylo.characters import DiscreteData
+
+
+def slow_logs(tree, data, q, speed=1.0, table=None):
+    """The log likelihood of each site."""
+    q, table = np.array(q), data.alphabet.compatibility() if table is None else table
+    below = np.ones((tree.node_count, data.cells.shape[1], len(q)))
+    below[: tree.tip_count] = table[data.cells[[data.names.index(name) for name in tree.names]]]
+    scales = np.zeros(data.cells.shape[1])
+    for node in tree.postorder[:-1]:
+        parent = below[tree.parents[node]]
+        parent *= below[node] @ exponentials(q, [speed * tree.lengths[node]])[0].T
+        largest = parent.max(axis=1) + 1e-300
+        parent /= largest[:, None]
+        scales += np.log(largest)
+    with np.errstate(divide="ignore"):
+        return scales + np.log(below[-1] @ equilibrium(q))
+
+
+def slow_mixture(tree, data, kinds, table=None):
+    """Kind x site, from each kind's probability, Q and speed."""
+    return np.array([np.log(weight) + slow_logs(tree, data, q, speed, table) for weight, q, speed in kinds])
+
+
+def slow_total(*arguments):
+    return special.logsumexp(slow_mixture(*arguments), axis=0).sum()
+
+
+def newick(text):
+    return f'tree <- readTrees(text="{text}", treetype="non-clock")[1]\n'
+
+
+GTR = "fnGTR(simplex(1, 5, 2, 1, 7, 1), simplex(1, 2, 3, 4))"
+
+
+@pytest.mark.parametrize(
+    ("q", "kind"),
+    [
+        ("fnF81(simplex(1, 3))", "Standard"),
+        (GTR, "DNA"),
+        ("fnFreeK(1:30)", "NaturalNumbers"),
+        ("fnLG()", "AA"),
+        ("fnCodonHKY(0.2, 3, simplex(1, 2, 3, 4))", "Codon"),
+    ],
+)
+def test_any_number_of_states_and_of_children(q, kind):
+    tree = newick("((A:0.1,B:1e-7,C:0.3,D:40,E:0.2):0.1,((F:0.2):0.1,G:0):0.3,H:0.4,I:0.1,J:1e5);")
+    model = f'Q <- {q}\nx ~ dnPhyloCTMC(tree, Q, siteRates=[0.2, 1.8], pInv=0.1, type="{kind}", nSites=60)\n'
+    session = run(f"{tree}{model}density <- x.lnProbability()")
+    kinds = [(0.45, session["Q"], 0.2 / 0.9), (0.45, session["Q"], 2), (0.1, session["Q"], 0)]
+    assert session["density"] == pytest.approx(slow_total(session["tree"], session["x"], kinds), abs=1e-7)
+
+
+def test_three_changes_of_a_codon_on_a_tiny_branch():
+    """Its probability falls as the cube of the length, far below the rounding of an eigendecomposition."""
+    Path("a.fasta").write_text(">A\nAAACCCGGGTTT\n>B\nCCCCCCGGGTTT\n")
+    model = 'x ~ dnPhyloCTMC(tree, fnCodonMG94(1, simplex(1, 1, 1, 1)), branchRates=r, type="Codon")\n'
+    data = 'x.clamp(readDiscreteCharacterData("a.fasta").translateCharacters("Codon"))\nd <- x.lnProbability()'
+    logs = [run(f"{newick('(A:1,B:1);')}r <- {rate}\n{model}{data}")["d"] for rate in (1e-9, 1e-10)]
+    assert logs[0] - logs[1] == pytest.approx(3 * np.log(10), abs=1e-6)
+
+
+def test_no_rate_is_lost_on_5000_tips():
+    """In one part of the tree the slow rate is better by far more than a float's range, and in another the fast."""
+    tree = run("tree <- pbtree(n=5000)")["tree"]
+    order, rng = [node for node in tree.postorder if node < 5000], np.random.default_rng(1)
+    codes = np.zeros((5000, 6), int)
+    for site, count in enumerate([0, 500, 1500, 2000, 2500, 5000]):
+        codes[order[:count], site] = rng.integers(0, 4, count)
+    data = DiscreteData.from_codes(tree.names, codes, DNA)
+    model = f"Q <- {GTR}\nx ~ dnPhyloCTMC(tree, Q, siteRates=[0.01, 30], pInv=0.5)\nx.clamp(data)\n"
+    session = run(model + "density <- x.lnProbability()", tree=tree, data=data)
+    kinds = [(0.25, session["Q"], 0.02), (0.25, session["Q"], 60), (0.5, session["Q"], 0)]
+    assert session["density"] == pytest.approx(slow_total(tree, data, kinds), abs=1e-6)
+
+
+UNROOTED = """tree ~ dnUniformTopologyBranchLength(taxa, branchLengthDistribution=dnExponential(4))
+moves = [mvNNI(tree, weight=3), mvSPR(tree, weight=3), mvBranchLengthScale(tree, weight=3)]
+"""
+TIMED = """tree ~ dnBDP(lambda=2, mu=1, rootAge=1, taxa=taxa)
+moves = [mvNarrow(tree, weight=3), mvFNPR(tree, weight=3), mvNodeTimeSlideUniform(tree, weight=3)]
+"""
+PARAMETERS = """kappa ~ dnExponential(0.3)
+alpha ~ dnExponential(1)
+p ~ dnBeta(2, 8)
+pi ~ dnDirichlet(rep(3, 4))
+w ~ dnDirichlet(rep(3, 2))
+moves = append(moves, [mvScale(kappa), mvScale(alpha), mvSlide(p), mvBetaSimplex(pi), mvBetaSimplex(w)])
+Q := fnHKY(kappa, pi)
+gamma := fnDiscretizeGamma(alpha, alpha, 3)
+for (i in 1:(tree.nnodes() - 1)) {
+    if (i % 2 == 0) Qs[i] := Q else Qs[i] <- fnJC(4)
+    if (i % 3 == 0) clock[i] := alpha else clock[i] <- 1.0
+}
+"""
+
+
+def analysis(prior, model, tips, generations, monitors=""):
+    taxa = f'for (i in 1:{tips}) taxa[i] <- taxon("t" + i)\n'
+    logs = f'mnFile(x_copy, filename="a.log", printgen=1){monitors}'
+    running = f"x_copy := p\nmcmc(model(x, kappa, alpha, p, pi, w), [{logs}], moves).run({generations})"
+    return f"{taxa}{prior}{PARAMETERS}x ~ dnPhyloCTMC(tree, {model})\nx.clamp(x)\n{running}"
+
+
+@pytest.mark.parametrize(
+    ("prior", "model"),
+    [
+        (UNROOTED, "Q, siteRates=gamma, pInv=p"),
+        (UNROOTED, "[Q, fnJC(4)], siteMatrices=w, siteRates=[alpha, 1], siteRatesProbs=w"),
+        (UNROOTED, 'Q, pInv=0.1, observationErrorProbability=p, observationErrorFrequencies=pi, coding="variable"'),
+        (TIMED, "Qs, rootFrequencies=pi, branchRates=clock"),
+        (TIMED, 'fnHiddenStateRateMatrix(Q, [alpha, 1]), type="Standard"'),
+    ],
+    ids=["gamma", "mixture", "errors", "by branch", "eight states"],
+)
+def test_caches_follow_a_moving_tree(prior, model):
+    run(analysis(prior, f"{model}, nSites=12", 9, 40), check=True)
+    assert len(set(read_trace("a.log")["Likelihood"])) > 20
+
+
+def test_caches_follow_a_tree_that_needs_scaling():
+    run(analysis(UNROOTED, "Q, siteRates=gamma, pInv=p, branchRates=40, nSites=8", 400, 12), check=True)
+    assert read_trace("a.log")["Likelihood"].max() < -1500
+
+
+def test_cores_do_not_change_a_long_alignment():
+    logs = []
+    for cores in 1, 3:
+        model = "Q, siteRates=gamma, branchRates=3, nSites=9000"
+        session = run(f'setOption("cores", "{cores}", save=FALSE)\n' + analysis(UNROOTED, model, 14, 6))
+        logs.append(Path("a.log").read_text())
+    kinds = [(1 / 3, session["Q"], 3 * rate) for rate in session["gamma"]]
+    assert logs[0] == logs[1]
+    assert read_trace("a.log")["Likelihood"][0] == pytest.approx(slow_total(session["tree"], session["x"], kinds))
+
+
+def test_histories_follow_a_moving_tree():
+    monitors = ', mnJointConditionalAncestralState(tree, x, type="DNA", filename="b.log", printgen=1)'
+    monitors += (
+        ', mnStochasticCharacterMap(x, filename="c.log", printgen=1), mnFile(tree, filename="d.log", printgen=1)'
+    )
+    run(analysis(TIMED, "Q, nSites=3", 6, 30, monitors))
+    states, maps, trees = ([line.split("\t") for line in Path(f"{n}.log").read_text().splitlines()] for n in "bcd")
+    seen = set()
+    for row, paths, logged in zip(states[1:], maps[1:], trees[1:]):
+        tree, drawn = run(f'tree <- readTrees(text="{logged[-1]}")[1]')["tree"], dict(zip(states[0], row))
+        seen.add(tree.parents.tobytes())
+        for node, parent in enumerate(tree.parents[:-1]):
+            assert drawn[f"start_{node + 1}"] == drawn[f"end_{parent + 1}"]
+            time = sum(float(stay.split(",")[1]) for stay in paths[node + 1][1:-1].split(":"))
+            assert time == pytest.approx(tree.lengths[node], abs=1e-4)
+            assert paths[node + 1] in paths[-1]
+    assert len(seen) > 1
+
+
+FIVE = newick("((A:0.3,B:0.5):0.4,C:0.7,(D:0.9,E:0.2):0.3);")
+RULES = {
+    "variable": lambda counts: np.count_nonzero(counts) > 1,
+    "informative": lambda counts: (counts > 1).sum() > 1,
+    "noabsencesites": lambda counts: counts[1] > 0,
+    "nopresencesites": lambda counts: counts[0] > 0,
+    "nosingletonpresence": lambda counts: counts[1] != 1 or counts[0] == 0,
+    "nosingletonabsence": lambda counts: counts[0] != 1 or counts[1] == 0,
+    "nosingletons": lambda counts: counts.min() != 1,
+}
+
+
+@pytest.mark.parametrize(("coding", "n"), [*((name, 2) for name in RULES), ("informative", 3), ("informative", 5)])
+@pytest.mark.parametrize("scored", [2, 4, 5])
+def test_the_patterns_of_a_coding_have_a_total_probability_of_one(coding, n, scored):
+    patterns = np.array([[*row, *[n] * (5 - scored)] for row in itertools.product(range(n), repeat=scored)])
+    allowed = np.array([RULES[coding](np.bincount(row[:scored], minlength=n)) for row in patterns])
+    data = DiscreteData.from_codes(list("ABCDE"), patterns.T, standard("01234"[:n]))
+    model = f'x ~ dnPhyloCTMC(tree, fnF81(simplex(1:{n})), siteRates=[0.5, 2], pInv=0.2, coding="{coding}")\n'
+    session = run(f"{FIVE}{model}x.clamp(data)\nd <- x.lnProbability()\nsites <- x.siteLikelihoods()", data=data)
+    logs = np.array(session["sites"])
+    assert (np.isnan(logs) != allowed).all()
+    assert np.exp(logs[allowed]).sum() == pytest.approx(allowed.any())
+    assert session["d"] == pytest.approx(logs[allowed].sum())
+
+
+def test_observation_errors():
+    model = "Q <- fnF81(simplex(1, 2, 3))\nx ~ dnPhyloCTMC(tree, Q, pInv=0.3, nSites=20000"
+    model += ", observationErrorProbability=0.2, observationErrorFrequencies=simplex(7, 2, 1))\n"
+    session = run(f"{newick('(A:0.3,B:0.5,C:0.1);')}{model}d <- x.lnProbability()")
+    tree, data, kinds = session["tree"], session["x"], [(0.7, session["Q"], 1 / 0.7), (0.3, session["Q"], 0)]
+    table = 0.8 * np.eye(3) + 0.2 * np.array([[0.7], [0.2], [0.1]])
+    logs = special.logsumexp(slow_mixture(tree, data, kinds, table), axis=0)
+    assert session["d"] == pytest.approx(logs.sum())
+    _, firsts, counts = np.unique(data.cells, axis=1, return_index=True, return_counts=True)
+    assert stats.chisquare(counts, 20000 * np.exp(logs[firsts])).pvalue > 1e-4
+
+
+def test_likelihoods_and_rates_by_site():
+    model = f"Qs <- [{GTR}, fnJC(4)]\n"
+    model += "x ~ dnPhyloCTMC(tree, Qs, siteMatrices=simplex(1, 3), siteRates=[0.4, 1.2], pInv=0.2, nSites=400)\n"
+    asked = "a <- x.siteMixtureLikelihoods()\nb <- x.siteRateLikelihoods()\n"
+    session = run(f'{FIVE}{model}{asked}mean <- x.siteRates("weightedAverage")\ndrawn <- x.siteRates()')
+    rates = [(0.2, 0), (0.4, 0.5), (0.4, 1.5)]
+    kinds = [(w * share, q, speed) for w, speed in rates for share, q in zip([0.25, 0.75], session["Qs"])]
+    expected = np.exp(slow_mixture(session["tree"], session["x"], kinds)).T
+    by_rate = expected.reshape(-1, 3, 2).sum(axis=2)
+    assert np.exp(session["a"]) == pytest.approx(expected)
+    assert np.exp(session["b"]) == pytest.approx(by_rate)
+    assert session["mean"] == pytest.approx(by_rate @ [0, 0.5, 1.5] / by_rate.sum(axis=1))
+    assert set(np.round(session["drawn"], 9)) == {0, 0.5, 1.5}
+    assert np.mean(session["drawn"]) == pytest.approx(np.mean(session["mean"]), abs=0.1)
+
+
+@pytest.mark.parametrize("keeps_gaps", [True, False])
+def test_a_new_draw_is_like_the_clamped_data(keeps_gaps):
+    Path("a.fasta").write_text(">E\nAC-T?AC\n>D\nACGTAAC\n>C\nACG--AC\n>B\nACGTAAC\n>A\nACGTAAC\n")
+    model = f'data <- readDiscreteCharacterData("a.fasta")\nx ~ dnPhyloCTMC(tree, fnJC(4), gapMatchClamped={str(keeps_gaps).upper()})'
+    session = run(f"{FIVE}{model}\nx.clamp(data)\nx.unclamp()\nx.redraw()")
+    data, drawn = session["data"], session["x"]
+    assert (drawn.is_absent(drawn.cells) == data.is_absent(data.cells)[::-1] * keeps_gaps).all()
+    assert (drawn.cells != data.cells[::-1]).sum() > 10
+
+
+def test_impossible_data():
+    data = DiscreteData.from_codes(list("AB"), [[0, 1, 2, 3, 0], [0, 1, 2, 3, 1]], DNA)
+    script = newick("(A:0,B:0);") + "x ~ dnPhyloCTMC(tree, fnJC(4))\nx.clamp(data)\nd <- x.lnProbability()"
+    assert run(script, data=data)["d"] == -np.inf
+
+
+def test_too_many_states_for_informative_coding():
+    assert "up to 10 states" in error(FIVE + 'x ~ dnPhyloCTMC(tree, fnJC(11), coding="informative")')
