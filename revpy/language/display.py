@@ -16,14 +16,20 @@ def as_text(value: Any, options: Mapping[str, Any]) -> str:
 
 
 def printed(value: Any, precision: int = 7, options: Mapping[str, Any] = DEFAULTS) -> str:
-    """For print and write: vectors are flattened, and their numbers have six digits."""
+    """For print and write: vectors are flattened, and their numbers have six digits. A matrix keeps its rows."""
+    if isinstance(value, np.ndarray) and value.ndim == 2:
+        return "[ " + " ,".join("[ " + ", ".join(f"{number:.6g}" for number in row) + " ]" for row in value) + " ]"
     if isinstance(value, list | np.ndarray):
-        return ",".join([printed(item, 6, options) for item in value])
+        return ",".join([printed(_plain(item), 6, options) for item in value])
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float):
         return f"{value:.{precision}g}"
     return "NULL" if value is None else as_text(value, options)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def joined(value: Any) -> str:
