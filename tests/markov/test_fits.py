@@ -149,6 +149,28 @@ def test_an_ordinary_fit_has_no_notes():
     assert not list(value('fitMk(tree, x, model="ER")', SIMULATED).notes())
 
 
+def test_saturated_rates_have_no_limit_though_their_ratio_is_known():
+    assert "no upper limit on these rates" in str(value('fitMk(tree, x, model="ARD")', traits(x="a b a ?")))
+
+
+def test_a_fit_with_given_rates_names_no_model():
+    assert "Mk model (given rates)" in str(value("fitMk(tree, x, fixedQ=fnJC(2))", traits(x="a a b b")))
+
+
+@pytest.mark.parametrize("call", ['fitpolyMk(tree, {}, "transient")', 'fitPagel(tree, {}, y, "ER", "y")'])
+def test_listing_a_polymorphism_among_the_states_changes_no_polymorphic_model(call):
+    setup = traits(x="A A+B B ?", y="u u v v") + 'listed <- readTraits("traits.csv", "x", states=["A", "A+B", "B"])'
+    plain, listed = (value(call.format(name), setup) for name in ("x", "listed"))
+    assert sorted(listed.states) == sorted(plain.states)
+    assert np.count_nonzero(listed.design) == np.count_nonzero(plain.design)
+    assert listed.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-4)
+
+
+def test_a_rate_matrix_prints_by_rows(capsys):
+    run("Q <- fnFreeK([1e-6, 2], rescaled=FALSE)\nprint(Q)\nprint([fnJC(2), fnJC(2)])")
+    assert capsys.readouterr().out == "[ [ -1e-06, 1e-06 ] ,[ 2, -2 ] ]\n-1,1,1,-1,-1,1,1,-1\n"
+
+
 def test_whole_numbers_are_states():
     numbers, words = (value("fitMk(tree, x).logLik()", traits(x=x)) for x in ("0 0 1 1", "a a b b"))
     assert numbers == words
@@ -162,6 +184,7 @@ def test_comparing_fits(capsys):
     assert session["p"] == pytest.approx(stats.chi2.sf(2 * (b.log_likelihood - a.log_likelihood), 5))
     assert session["w"][0] / session["w"][1] == pytest.approx(np.exp((b.aic - a.aic) / 2))
     assert "\tsix\n" in capsys.readouterr().out
+    assert "2 fits, but 'names' has 1" in error(script + 'aicTable([a, b], ["one"])')
     assert "simpler model given first" in error(script + "likelihoodRatioTest(b, a)")
     continuous = 'z <- fastBM(tree)\naicTable([ancML(tree, z), ancML(tree, z, model="OU")])'
     run(SIMULATED + continuous)
@@ -192,9 +215,7 @@ def test_posterior_of_one_rate():
 @pytest.mark.parametrize("script", ["edge_rates", "polymorphic_pagel"])
 def test_examples(script, capsys):
     text = (ROOT / "scripts" / f"{script}.Rev").read_text()
-    run(
-        text.partition("# With priors")[0].replace("n=800", "n=150").replace("x, y)", "x, y, nstarts=1)")
-    )
+    run(text.partition("# With priors")[0].replace("n=800", "n=150").replace("x, y)", "x, y, nstarts=1)"))
     assert float(capsys.readouterr().out.partition(", P = ")[2].split()[0]) < 0.05
 
 

@@ -16,7 +16,7 @@ from revpy.phylo.markov import designs, generators, search
 from revpy.phylo.markov.checks import check_tree, rate_matrix, root_frequencies
 from revpy.phylo.markov.likelihood import FITZJOHN, GIVEN, STATIONARY, Likelihood
 from revpy.phylo.markov.results import GammaMkFit, MkFit, PagelFit
-from revpy.phylo.markov.states import Trait, as_pairs, as_sets, is_polymorphic, one_character
+from revpy.phylo.markov.states import Trait, as_pairs, as_sets, is_polymorphic, listed_sets, one_character
 from revpy.phylo.markov.transitions import EdgeRates
 from revpy.phylo.matching import rows_for_tips
 from revpy.phylo.tree import Tree
@@ -45,7 +45,7 @@ def fit_mk(
     starts: int | None = None,
 ) -> MkFit:
     data = one_character(x)
-    return MkFit(**_fit(tree, data, *_mk_design(data, model), _Options(pi, starts, fixed_q)))
+    return MkFit(**_fit(tree, data, *_mk_design(data, model, fixed_q), _Options(pi, starts, fixed_q)))
 
 
 def fit_polymorphic_mk(
@@ -61,7 +61,7 @@ def fit_polymorphic_mk(
 ) -> MkFit:
     data, sets = as_sets(one_character(x), ordered, order, max_poly)
     design = designs.polymorphic_design(sets, model) if isinstance(model, str) else _given(model, data)
-    title = f"{'Ordered' if ordered else 'Unordered'} polymorphic Mk model ({_name(model)})"
+    title = f"{'Ordered' if ordered else 'Unordered'} polymorphic Mk model ({_name(model, fixed_q)})"
     return MkFit(**_fit(tree, data, design, title, _Options(pi, starts, fixed_q)))
 
 
@@ -82,7 +82,7 @@ def fit_gamma_mk(
     if alpha is not None and not 1e-100 < alpha < math.inf:
         raise RevError(f"'alpha' must be above 0 and finite, not {alpha:g}")
     data = one_character(x)
-    design, title = _mk_design(data, model)
+    design, title = _mk_design(data, model, fixed_q)
     title += f" with gamma rates across edges{f' in {categories} categories' if discrete else ''}"
     options = _Options(pi, starts, fixed_q, EdgeRates(True, categories if discrete else 0), alpha)
     return GammaMkFit(**_fit(tree, data, design, title, options), categories=categories)
@@ -119,14 +119,14 @@ def pagel_character(x: Trait, model: str, label: str) -> tuple[DiscreteData, Int
     designs.check_choice("model", model, ("ER", "SYM", "ARD"))
     data = one_character(x, label)
     _check_states(data, label)
-    if not is_polymorphic(data):
-        return data, designs.mk_design(len(data.alphabet.states), model)
-    data, sets = as_sets(data)
-    return data, designs.polymorphic_design(sets, model)
+    data, sets = as_sets(data) if is_polymorphic(data) else (data, listed_sets(data))
+    return data, designs.polymorphic_design(sets, model) if sets else designs.mk_design(
+        len(data.alphabet.states), model
+    )
 
 
-def _name(model: Model) -> str:
-    return model if isinstance(model, str) else "given design"
+def _name(model: Model, fixed_q: ArrayLike | None) -> str:
+    return "given rates" if fixed_q is not None else model if isinstance(model, str) else "given design"
 
 
 def _given(model: Model, data: DiscreteData) -> IntMatrix:
@@ -143,10 +143,10 @@ def _check_states(data: DiscreteData, label: str) -> None:
         raise RevError(f"'{label}' is missing in every taxon")
 
 
-def _mk_design(data: DiscreteData, model: Model) -> tuple[IntMatrix, str]:
+def _mk_design(data: DiscreteData, model: Model, fixed_q: ArrayLike | None) -> tuple[IntMatrix, str]:
     _check_states(data, "x")
     design = designs.mk_design(len(data.alphabet.states), model) if isinstance(model, str) else _given(model, data)
-    return design, f"Mk model ({_name(model)})"
+    return design, f"Mk model ({_name(model, fixed_q)})"
 
 
 def _fit(tree: Tree, data: DiscreteData, design: IntMatrix, title: str, options: _Options) -> dict[str, Any]:

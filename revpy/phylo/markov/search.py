@@ -104,7 +104,7 @@ def unbounded_rates(likelihood: Likelihood, summit: Summit) -> list[int]:
     by_size = [k for k in np.argsort(-summit.x[:-1], kind="stable").tolist() if summit.x[k] > 1]
     x, found = summit.x.copy(), 0
     for count, k in enumerate(by_size, 1):
-        x[k] += np.log(100)
+        x[k] = np.log1p(100 * np.expm1(x[k]))  # the rates keep their ratios, which the data may still fix
         loss = summit.log_likelihood - likelihood.evaluate(x, with_slopes=False)[0]
         if loss < _NO_WORSE:
             found = count

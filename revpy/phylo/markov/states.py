@@ -43,6 +43,33 @@ def _recoded(
     return replace(data, cells=alphabet.compact(codes)[places.reshape(-1, 1)], alphabet=alphabet)
 
 
+def listed_sets(data: DiscreteData) -> StateSets:
+    """If the states themselves include polymorphisms, as A, A+B and B do, the members of each; else nothing."""
+    labels = data.alphabet.states
+    members = [label.split("+") for label in labels]
+    if all(len(parts) == 1 for parts in members) or not all(part in labels for parts in members for part in parts):
+        return []
+    return [tuple(map(labels.index, parts)) for parts in members]
+
+
+def _with_plain_states(data: DiscreteData) -> DiscreteData:
+    """A state A+B beside A and B becomes their polymorphism, as it is in a file whose states are not listed."""
+    if not (sets := listed_sets(data)):
+        return data
+    old, plain = data.alphabet, [members[0] for members in sets if len(members) == 1]
+    alphabet, codes = standard(old.states[state] for state in plain), []
+    distinct, places = np.unique(data.cells, return_inverse=True)
+    for code in distinct.tolist():
+        allowed = old.states_of(code)
+        is_one_set = len(allowed) == 1 or old.is_polymorphic(code)
+        if not is_one_set and not set(allowed) <= set(plain):
+            raise RevError("a taxon cannot be uncertain between a polymorphism and another state; make it missing")
+        members = {plain.index(member) for state in allowed for member in sets[state]}
+        alphabet, code = alphabet.with_set(members, polymorphic=is_one_set)
+        codes.append(code)
+    return replace(data, cells=alphabet.compact(codes)[places.reshape(data.cells.shape)], alphabet=alphabet)
+
+
 def _ranks(alphabet: Alphabet, order: Sequence[str] | None) -> dict[int, int]:
     if order is None:
         return {state: state for state in range(len(alphabet.states))}
@@ -57,6 +84,7 @@ def as_sets(
     """A character in which each polymorphism is a state. A taxon that is A/B is still A alone or B alone."""
     if order is not None and not ordered:
         raise RevError("'order' needs ordered=TRUE")
+    data = _with_plain_states(data)
     alphabet, ranks = data.alphabet, _ranks(data.alphabet, order)
     sets = state_sets(len(ranks), ordered, most)
     places = {members: place for place, members in enumerate(sets)}
@@ -95,14 +123,7 @@ def as_pairs(x: DiscreteData, y: DiscreteData) -> DiscreteData:
 
 def from_labels(names: Sequence[str], places: IntMatrix, labels: Sequence[str]) -> DiscreteData:
     """Data whose cells are places in `labels`. Beside A and B, the label A+B is their polymorphism, as in a file."""
-    members = [label.split("+") for label in labels]
-    if not all(part in labels for parts in members for part in parts):
-        return DiscreteData.from_codes(names, places, standard(labels))
-    alphabet, codes = standard(label for label in labels if "+" not in label), []
-    for parts in members:
-        alphabet, code = alphabet.with_set(map(alphabet.states.index, parts), polymorphic=True)
-        codes.append(code)
-    return DiscreteData.from_codes(names, np.array(codes)[places], alphabet)
+    return _with_plain_states(DiscreteData.from_codes(names, places, standard(labels)))
 
 
 def split_pairs(data: DiscreteData) -> list[DiscreteData]:
