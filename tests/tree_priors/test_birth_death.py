@@ -352,6 +352,8 @@ def test_the_root_of_an_unclamped_tree_follows_its_age():
         ("(a:1,b:1,c:1);", "dnBDP(lambda=1, rootAge=1", "bifurcating"),
         (LIVING, "dnEBDP(lambdaRates=[1, 2], lambdaTimes=[1, 2], muRates=0, rootAge=6", "needs 3 values"),
         (LIVING, "dnEBDP(lambdaRates=[1, 2], muRates=0, rootAge=6", "give 'lambdaTimes'"),
+        (LIVING, "dnEBDP(lambdaRates=1, muRates=0.1, muTimes=[1, 2], rootAge=6", "'muTimes' has no effect"),
+        (FOSSILS, f"dnFBDP({RATES}, rho=1, psiTimeline=[1], origin=5", "give it 2 values"),
         (LIVING, 'dnBDP(lambda=1, rootAge=6, incompleteClades=[clade("a", missing=2)]', "two sampled taxa"),
         (FOSSILS, "dnFBDP(lambda=[1, 2, 3], mu=1, psi=1, rho=1, timeline=[2, 1], origin=5", "ascending"),
         (FOSSILS, f"dnFBDP({RATES}, rho=1, origin=1.5", "every taxon"),

@@ -48,13 +48,13 @@ class Sampled(BirthDeath):
         return any(is_symbolic(removal) or np.any(np.less(removal, 1)) for removal in removals)
 
     def check_arguments(self, given: Arguments) -> None:
-        for label in (*_RATES, *_EVENTS):
-            _episodes(label, given).check(1 if label in (*_RATES, "Phi") else 0)
         for label, needs in (("Phi", "PhiTimeline"), ("Phi", "R"), ("Lambda", "LambdaTimeline"), ("Mu", "MuTimeline")):
             if given.get(needs) and (given[label] is None or not shape_of(given[label])):
                 raise RevError(
                     f"'{needs}' describes events in the past, so '{label}' must be a vector of probabilities"
                 )
+        for label in (*_RATES, *_EVENTS):
+            _episodes(label, given).check(1 if label in (*_RATES, "Phi") else 0)
 
     def remarks(self, value: Tree, *parameters: Any) -> Iterator[str]:
         for tip in value.children(value.root) if self.follows_parameters else ():

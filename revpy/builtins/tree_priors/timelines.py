@@ -24,8 +24,13 @@ class Episodes(NamedTuple):
     times: Any = None
 
     def check(self, more_values: int) -> None:
-        """One number serves for every interval. A vector needs so many more values than there are times."""
+        """One number serves for every interval of a shared timeline. A vector has so many more values than times."""
         count = 0 if self.times is None else size_of(self.times)
+        if count and self.times_label != "timeline" and self.values is not None and not shape_of(self.values):
+            raise RevError(
+                f"'{self.times_label}' has no effect, since '{self.label}' is one number; "
+                f"give it {count + more_values} values, or leave the times out"
+            )
         if self.values is None or not shape_of(self.values) or size_of(self.values) == count + more_values:
             return
         if self.times is None:
