@@ -86,8 +86,8 @@ class _Reader:
             return lines
         if rows[0].extent >= width and _is_sample(table, last := rows[0].cells[width - 1]):
             above = table.continued(_uncommented(lines[-_HEAD_LINES:-1]), line - len(lines[-_HEAD_LINES:-1])).rows
-            longest = max((len(row.cells[width - 1]) for row in above if row.extent >= width), default=0)
-            if lines[-1].endswith(last) and len(last) < longest:
+            shortest = min((len(row.cells[width - 1]) for row in above if row.extent >= width), default=0)
+            if lines[-1].endswith(last) and len(last) < shortest:
                 self._warn(f"{self._path}, line {line}: the file ends at '{last}', which may be a number cut short")
             return lines
         self._warn(f"{self._path}, line {line}: the last line is cut short, and is left out")
