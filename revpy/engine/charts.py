@@ -1,8 +1,8 @@
 """Unconstrained coordinates for all that a move changes smoothly, as kernels that take one piece at a time.
 
 Numbers and simplexes are as in `transforms`. A correlation matrix becomes the Fisher transforms of its partial
-correlations, and a positive definite one the same after the logs of its standard deviations. Two kinds of piece stand
-for many numbers by a summary, and keep the rest as it was when they were last read.
+correlations, and a positive definite one the same after the logs of its standard deviations. Other kinds of piece
+stand for many numbers by a summary, and keep the rest as it was when they were last read.
 """
 
 import math
@@ -26,10 +26,11 @@ from revpy.graph.distribution import Support
 from revpy.kernels.linear import cholesky
 from revpy.kernels.maths import exp, log, sqrt
 from revpy.kernels.operands import Bound, Scratch, Shape
-from revpy.kernels.types import Ints, Vector
+from revpy.kernels.types import Ints, Matrix, Vector
 
-# SPREAD is the mean and the log standard deviation of the numbers' coordinates, and TOTAL the log of their sum.
-PLAIN, PARTIAL, CORRELATION, COVARIANCE, SPREAD, TOTAL = range(6)
+# TOTAL is the log of the numbers' sum. Of their coordinates, SPREAD is the log of the standard deviation, GROUP that
+# and the mean, and SHIFT the mean in standard deviations.
+PLAIN, PARTIAL, CORRELATION, COVARIANCE, TOTAL, SPREAD, GROUP, SHIFT = range(8)
 _MATRICES = {"partial correlation": PARTIAL, "correlation": CORRELATION, "positive definite": COVARIANCE}
 
 
@@ -60,6 +61,7 @@ class Chart(NamedTuple):
     values: Vector
     coordinates: Vector
     kept: Vector  # beside each value: what a summary leaves out, or a Cholesky factor
+    summaries: Matrix  # by piece: the mean and the standard deviation that it had
 
 
 def chart_of(pieces: Sequence[Piece], values: Any) -> tuple[Chart, Bound, Bound]:
@@ -67,7 +69,7 @@ def chart_of(pieces: Sequence[Piece], values: Any) -> tuple[Chart, Bound, Bound]
     ends = np.cumsum([piece.dimension for piece in pieces]).tolist()
     rows = [(p.start, p.start + p.size, end - p.dimension, end) for p, end in zip(pieces, ends)]
     space = Space(np.array(rows, np.int64), np.array([(p.lower, p.upper) for p in pieces], float))
-    memory: list[Any] = [Scratch(ends[-1]), Scratch(max(row[END_VALUE] for row in rows))]
+    memory: list[Any] = [Scratch(ends[-1]), Scratch(max(row[END_VALUE] for row in rows)), Scratch((len(rows), 2))]
     chart = Chart(space, np.array([piece.kind for piece in pieces], np.int64), values, *memory)
     is_plain = not chart.kinds.any()  # most are, and then less is compiled
     read, write = (_read_plain, _write_plain) if is_plain else (_read, _write)
@@ -118,25 +120,28 @@ def _write_matrix(kind: int, cells: Vector, y: Vector, kept: Vector) -> float:
     return jacobian
 
 
-def _read_spread(x: Vector, y: Vector, kept: Vector, lower: float, upper: float) -> float:
+def _read_group(kind: int, x: Vector, y: Vector, kept: Vector, bounds: Vector, summary: Vector) -> float:
     jacobian, mean, squares = 0.0, 0.0, 0.0
     for i in range(x.size):
-        kept[i], own = free_number(x[i], lower, upper)
+        kept[i], own = free_number(x[i], bounds[0], bounds[1])
         jacobian, mean = jacobian + own, mean + kept[i] / x.size
     for i in range(x.size):
         squares += (kept[i] - mean) ** 2
     sd = sqrt(squares / x.size)
     for i in range(x.size):
         kept[i] = (kept[i] - mean) / sd
-    y[0], y[1] = mean, log(sd)
-    return float(jacobian + (x.size - 1) * y[1])
+    summary[0], summary[1], y[0] = mean, sd, mean / sd if kind == SHIFT else log(sd)
+    if kind == GROUP:
+        y[1] = mean
+    return jacobian + (x.size - 1) * log(sd)
 
 
-def _write_spread(x: Vector, y: Vector, kept: Vector, lower: float, upper: float) -> float:
-    sd, jacobian = exp(y[1]), (x.size - 1) * y[1]
+def _write_group(kind: int, x: Vector, y: Vector, kept: Vector, bounds: Vector, summary: Vector) -> float:
+    sd = summary[1] if kind == SHIFT else exp(y[0])
+    mean, jacobian = y[0] * sd if kind == SHIFT else y[1] if kind == GROUP else summary[0], (x.size - 1) * log(sd)
     for i in range(x.size):
-        x[i] = bounded_number(y[0] + sd * kept[i], lower, upper)
-        jacobian += free_number(x[i], lower, upper)[1]
+        x[i] = bounded_number(mean + sd * kept[i], bounds[0], bounds[1])
+        jacobian += free_number(x[i], bounds[0], bounds[1])[1]
     return float(jacobian)
 
 
@@ -178,8 +183,8 @@ def _read(number: float, chart: Chart) -> float:
     kind, bounds, (x, y, kept) = chart.kinds[piece], chart.space.bounds[piece], _parts(chart, piece)
     if kind == PLAIN:
         return _read_plain(number, chart)
-    if kind == SPREAD:
-        return _read_spread(x, y, kept, bounds[0], bounds[1])
+    if kind >= SPREAD:
+        return _read_group(kind, x, y, kept, bounds, chart.summaries[piece])
     return _read_total(x, y, kept) if kind == TOTAL else _read_matrix(kind, x, y, kept)
 
 
@@ -189,6 +194,6 @@ def _write(number: float, chart: Chart) -> float:
     kind, bounds, (x, y, kept) = chart.kinds[piece], chart.space.bounds[piece], _parts(chart, piece)
     if kind == PLAIN:
         return _write_plain(number, chart)
-    if kind == SPREAD:
-        return _write_spread(x, y, kept, bounds[0], bounds[1])
+    if kind >= SPREAD:
+        return _write_group(kind, x, y, kept, bounds, chart.summaries[piece])
     return _write_total(x, y, kept) if kind == TOTAL else _write_matrix(kind, x, y, kept)

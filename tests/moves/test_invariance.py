@@ -91,6 +91,11 @@ WISHART = Target(
     "x ~ dnWishart(df=5, kappa=1.0, dim=2)",
     {"x[1][1]": stats.chi2(5), "x[1][1] + x[2][1] + x[1][2] + x[2][2]": stats.chi2(5, scale=2)},
 )
+COVARIANCE = Target(
+    "x ~ dnWishart(df=5, kappa=1.0, dim=3)",
+    {"x[1][1]": stats.chi2(5), "x[3][3]": stats.chi2(5)}
+    | {f"x[{i}][{j}] / sqrt(abs(x[{i}][{i}] * x[{j}][{j}]))": correlation(2) for i, j in ((1, 2), (3, 2))},
+)
 
 ELEMENTS = "x[1]", "x[2]", "x[3]"
 GAMMAS = Target(
@@ -242,6 +247,17 @@ TABLE = {
         (f"{EARLY}, weight=4", EVERY_SUPPORT, ("x", "b", "u", "p", "e", "v")),
         (EARLY, JUMPS, ("x",)),
         (EARLY, JUMPING_SIMPLEX, ("x",)),
+    ),
+    "mvAdaptiveSingle": with_ratio(
+        *[("x", target) for target in (GAMMA, NARROW, JUMP, SIMPLEX, SPARSE, LKJ, PARTIAL, COVARIANCE, IID)]
+    ),
+    "mvAdaptiveBlock": with_ratio(
+        ("weight=2", EVERY_SUPPORT, ("x", "b", "u", "p", "e", "v")),
+        *[("", target, ("x",)) for target in (LKJ, PARTIAL, COVARIANCE, JUMPING_SIMPLEX)],
+    ),
+    "mvHierarchy": with_ratio(("x", GROUPS, ("m", "s")), ("x", RATES, ("s",)), ("x", IID.helped("x"))),
+    "mvAdaptiveIntegerWalk": symmetric(
+        ("x", POISSON), ("x", FAIR_COIN), ("x", Target("x ~ dnIID(2, dnPoisson(900))", {"x[2]": stats.poisson(900)}))
     ),
     "mvEllipticalSliceSamplingSimple": symmetric(
         ("x", NORMALS),

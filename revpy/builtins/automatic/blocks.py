@@ -10,7 +10,7 @@ import numpy as np
 
 from revpy.builtins.automatic.parts import Parts, block_and_pieces
 from revpy.builtins.moves.declaring import move
-from revpy.engine.charts import Chart, chart_of
+from revpy.engine.charts import GROUP, Chart, chart_of
 from revpy.engine.learning import AXIS, JUMP
 from revpy.engine.loop import AGE
 from revpy.engine.moves import MoveContext, Proposal, Tuning
@@ -172,4 +172,4 @@ def hierarchy(context: MoveContext, x: Node) -> Proposal:
     > joint.addVariable(rate)
     > moves.append(joint)
     """
-    return block_proposal(context, Parts([node for node, _ in context.move.added], [[x]]))
+    return block_proposal(context, Parts([node for node, _ in context.move.added], [([x], GROUP)]))

@@ -6,12 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import revpy.builtins.automatic.singles
 import revpy.builtins.moves.events
 import revpy.builtins.moves.integers
 import revpy.builtins.moves.mixtures
 import revpy.builtins.tree_moves.topology  # noqa: F401 (these declare moves that are taken by name)
-from revpy.builtins.automatic import blocks, trees
+from revpy.builtins.automatic import blocks, singles, trees
 from revpy.builtins.automatic.freedom import Freedom, allowed_by, whole_freedom
 from revpy.builtins.automatic.parts import Parts, distribution_of, element_distribution, is_smooth, movable_of
 from revpy.builtins.automatic.structure import Group, Structure
@@ -22,6 +21,7 @@ from revpy.builtins.moves.declaring import move_named
 from revpy.builtins.tree_priors.constrained import innermost
 from revpy.builtins.tree_priors.empirical import EmpiricalTree
 from revpy.builtins.tree_priors.family import TreePrior
+from revpy.engine.charts import GROUP, SHIFT, SPREAD, TOTAL
 from revpy.engine.learning import Budget
 from revpy.engine.lowering import Lowering
 from revpy.engine.moves import Move
@@ -70,26 +70,28 @@ class _Chooser:
     def _nodes(self, variables: Sequence[Stochastic]) -> list[Node]:
         return [self.originals[variable] for variable in variables]
 
-    def _joint(
-        self,
-        whole: Sequence[Stochastic],
-        groups: Sequence[Group] = (),
-        totals: Sequence[Group] = (),
-        rival: bool = False,
-    ) -> None:
-        """With `rival`, single steps in its variables compete with it for tries."""
-        dimension = sum(self.structure.dimensions.get(v, 1) for v in whole) + 2 * len(groups) + len(totals)
+    def _joint(self, whole: Sequence[Stochastic], groups: Sequence[Group] = (), kind: int = TOTAL) -> None:
+        """Each group is one piece of this kind. Single steps compete for tries with a block that is no hierarchy."""
+        dimension = sum(self.structure.dimensions.get(v, 1) for v in whole) + len(groups) * (1 + (kind == GROUP))
         if not 1 < dimension <= _LARGEST_BLOCK:
             return
-        vectors = ([self._nodes(group.members) for group in kind] for kind in (groups, totals))
-        parts, name = Parts(self._nodes(whole), *vectors), "mvHierarchy" if groups else "mvAdaptiveBlock"
-        # A generation has many tries for a tree's branches, and a block that changes them all must keep pace.
-        branches = sum(self.trees[v].root for v in whole if v in self.trees) + sum(group.size for group in totals)
-        weight = 2 + dimension / 2 + (0 if groups else min(branches / 2, 3 * dimension))
-        move = Move(name, partial(blocks.block_proposal, parts=parts), weight, target_rate=blocks.TARGET_RATE)
-        contest = _Contest(Scratch((2, 2)), dimension) if rival else None
-        self.contests |= {variable: contest for variable in whole if contest and variable not in self.trees}
-        self.add(move, contest, is_block=True)
+        parts = Parts(self._nodes(whole), [(self._nodes(group.members), kind) for group in groups])
+        name, weight, contest = "mvHierarchy" if groups else "mvAdaptiveBlock", 1 + dimension / 2, None
+        if kind == TOTAL:
+            # A generation has many tries for a tree's branches, and a block that changes them all must keep pace.
+            branches = sum(self.trees[v].root for v in whole if v in self.trees) + sum(g.size for g in groups)
+            name, contest = "mvAdaptiveBlock", _Contest(Scratch((2, 2)), dimension)
+            weight += 1 + min(branches / 2, 3 * dimension)
+            self.contests |= {variable: contest for variable in whole if variable not in self.trees}
+        build = partial(blocks.block_proposal, parts=parts)
+        self.add(Move(name, build, weight, target_rate=blocks.TARGET_RATE), contest, is_block=True)
+
+    def _add_hierarchy_moves(self, group: Group, parents: Sequence[Stochastic]) -> None:
+        """A narrow group has a more certain mean, which no one block suits, so each also moves without the other."""
+        self._joint(parents, [group], GROUP)
+        self._joint([p for p in parents if self.structure.parts[p].support.lower >= 0], [group], SPREAD)
+        shift = partial(singles.single_proposal, parts=Parts([], [(self._nodes(group.members), SHIFT)]))
+        self.add(Move("mvHierarchy", shift, target_rate=singles.TARGET_RATE))
 
     def _in_chunks(self, variables: Sequence[Stochastic]) -> Iterator[list[Stochastic]]:
         chunk: list[Stochastic] = []
@@ -111,9 +113,9 @@ class _Chooser:
         taken = {member for group in apart for member in group.members}
         for group in apart:
             if group.parents:
-                self._joint([parent for parent in group.parents if parent not in taken], [group])
+                self._add_hierarchy_moves(group, [parent for parent in group.parents if parent not in taken])
             for component in structure.components(group.members) if group.size not in branches else ():
-                self._joint(component, rival=True)
+                self._joint(component)
         sized = [v for v, tree in self.trees.items() if self.freedom[v].values and tree.root > tree.tip_count]
         for tree in sized:
             if self.trees[tree].frame.timed:
@@ -124,18 +126,21 @@ class _Chooser:
         for component in structure.components([*plain, *lengths, *totals]):
             for chunk in self._in_chunks(component):
                 whole = [variable for variable in chunk if variable not in totals]
-                self._joint(whole, totals=[totals[v] for v in chunk if v in totals], rival=True)
+                self._joint(whole, [totals[v] for v in chunk if v in totals])
 
     def _add_clock_moves(self, tree: Stochastic, groups: Sequence[Group], taken: set[Stochastic]) -> set[Stochastic]:
         """The data tell rates times ages, so those move together. Returns the variables that the rates follow."""
         clock, state = self.structure.clock(tree), self.trees[tree]
         rates = [g for g in groups if g.members[0] in clock and g.size == state.root and g.members[0] in taken]
         whole = [v for v in self.structure.among({*clock, *self.structure.parents(tree)}) if v not in taken]
-        self._joint([tree, *whole], rates)
+        self._joint([tree, *whole], rates, GROUP)
         for group in rates:
             if group.support.lower >= 0:
-                build = partial(trees.sliding_proposal, tree=self.originals[tree], rates=self._nodes(group.members))
-                self.add(Move("mvConstantDistance", build, 2 * state.tip_count, target_rate=0.3))
+                given: Any = {"tree": self.originals[tree], "rates": self._nodes(group.members)}
+                slide, swap = partial(trees.sliding_proposal, **given), partial(trees.interchange_proposal, **given)
+                self.add(Move("mvConstantDistance", slide, 1.5 * state.tip_count, target_rate=singles.TARGET_RATE))
+                if self.freedom[tree].form:
+                    self.add(Move("mvGuidedNNI", swap, state.tip_count / 4))
         return clock
 
     def _add_tree_moves(self, variable: Stochastic) -> None:
@@ -145,7 +150,7 @@ class _Chooser:
             build = partial(trees.guided_proposal, tree=self.originals[variable], keeps_lengths=not values)
             self.add(Move("mvGuidedSPR", build, inner / 6))
         if topology and inner and whole_freedom(variable).values:
-            self.named("mvGuidedNNI", variable, weight=inner if timed else inner / 3)
+            self.named("mvGuidedNNI", variable, weight=inner / 2 * self.share)
         weights = {
             "mvNNI": inner / 4 * (topology and (values or not timed)),
             "mvFNPR": inner / 8 * (topology and timed),

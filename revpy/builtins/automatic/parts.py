@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from revpy.builtins.distributions.mixtures import ReversibleJump
 from revpy.builtins.distributions.repeated import Independent
 from revpy.builtins.tree_moves.targets import Target
-from revpy.engine.charts import SPREAD, TOTAL, Piece, pieces_of
+from revpy.engine.charts import GROUP, TOTAL, Piece, pieces_of
 from revpy.engine.lowering import Deferred, Lowering
 from revpy.engine.moves import Block, MoveContext
 from revpy.engine.transforms import fixed_support
@@ -20,7 +20,7 @@ from revpy.phylo.live_tree import LiveTree
 def distribution_of(lowering: Lowering, variable: Stochastic) -> Distribution:
     """With operands for parameters, unless they are known to Python alone."""
     found = lowering.operand(variable.parents[0])
-    return variable.distribution if isinstance(found, Deferred) else found  # type: ignore[no-any-return]
+    return variable.distribution if isinstance(found, Deferred) else found
 
 
 def element_distribution(distribution: Distribution) -> Distribution:
@@ -47,11 +47,10 @@ def is_smooth(part: Movable) -> bool:
 
 
 class Parts(NamedTuple):
-    """Workspace nodes. A group is taken by its mean and spread, and a total or a tree by its size."""
+    """Workspace nodes. A tree is taken by its size, and each group as one piece of the kind beside it."""
 
     whole: Sequence[Node]
-    groups: Sequence[Sequence[Node]] = ()
-    totals: Sequence[Sequence[Node]] = ()  # of positive numbers
+    groups: Sequence[tuple[Sequence[Node], int]] = ()
 
 
 class _Collector:
@@ -91,17 +90,15 @@ class _Collector:
         bounds = {(piece.lower, piece.upper) for piece in pieces}
         if len(pieces) < max(2, self.size - start) or len(bounds) > 1:
             raise RevError(f"{self.context.move.name} needs two numbers or more, all with the same bounds")
-        self.pieces.append(Piece(kind, start, len(pieces), 2 if kind == SPREAD else 1, *bounds.pop()))
+        self.pieces.append(Piece(kind, start, len(pieces), 2 if kind == GROUP else 1, *bounds.pop()))
 
 
 def block_and_pieces(context: MoveContext, parts: Parts) -> tuple[Block, list[Piece]]:
     found = _Collector(context)
     for node in parts.whole:
         found.add(node)
-    for group in parts.groups:
-        found.add_group(group, SPREAD)
-    for group in parts.totals:
-        found.add_group(group, TOTAL)
+    for group, kind in parts.groups:
+        found.add_group(group, kind)
     if not found.pieces:
         hint = "; add variables with addVariable()" * (not found.slots)
         raise RevError(f"{context.move.name} has nothing that it could change{hint}")

@@ -18,6 +18,7 @@ from revpy.kernels.maths import random_index
 from revpy.kernels.operands import CHAIN_RNG, Scratch
 from revpy.kernels.types import Function, IntMatrix, Matrix, Rng, Vector, apply
 
+TARGET_RATE, _FIRST_STEP = 0.3, 0.5
 _PIECE, _FIRST, _END = range(3)  # columns of `axes`
 _MEAN, _VARIANCE = range(2)
 _FARTHEST = 20.0  # on a log or logit scale, how near to its bound a value that lay on it may come off
@@ -58,16 +59,8 @@ def _step(
     return after - before if abs(after) < math.inf else -math.inf
 
 
-@move("mvAdaptiveSingle(x: Any<node>, sigma: RealPos = 0.5)", target_rate=0.3, learns=True)
-def adaptive_single(context: MoveContext, x: Node, sigma: float) -> Proposal:
-    """Take a Bactrian step in one of the unconstrained coordinates of a number, vector, simplex or matrix.
-
-    Those are logs and logits, and for a matrix the Fisher transforms of its partial correlations; a tree has one, the
-    log of its size. Each has a step of its own, which starts at sigma.
-
-    > moves.append(mvAdaptiveSingle(R, weight=3))
-    """
-    block, pieces = block_and_pieces(context, Parts([x]))
+def single_proposal(context: MoveContext, parts: Parts, sigma: float = _FIRST_STEP) -> Proposal:
+    block, pieces = block_and_pieces(context, parts)
     chart, read, write = chart_of(pieces, block.operand)
     axes = []
     for number, (piece, row) in enumerate(zip(pieces, chart.space.pieces.tolist())):
@@ -80,13 +73,25 @@ def adaptive_single(context: MoveContext, x: Node, sigma: float) -> Proposal:
     return Proposal(_step, (chart, CHAIN_RNG, read, write, np.array(axes, np.int64), *memory), block, step)
 
 
+@move(f"mvAdaptiveSingle(x: Any<node>, sigma: RealPos = {_FIRST_STEP})", target_rate=TARGET_RATE, learns=True)
+def adaptive_single(context: MoveContext, x: Node, sigma: float) -> Proposal:
+    """Take a Bactrian step in one of the unconstrained coordinates of a number, vector, simplex or matrix.
+
+    Those are logs and logits, and for a matrix the Fisher transforms of its partial correlations; a tree has one, the
+    log of its size. Each has a step of its own, which starts at sigma.
+
+    > moves.append(mvAdaptiveSingle(R, weight=3))
+    """
+    return single_proposal(context, Parts([x]), sigma)
+
+
 def _integer_step(x: Vector, rng: Rng, sizes: Vector, notes: Vector) -> float:
     notes[AXIS] = axis = random_index(rng, x.size)
     x[axis] += random_sign(rng) * (1 + math.floor(sizes[axis] * rng.standard_exponential()))
     return -math.inf if rests(rng) else 0.0
 
 
-@move("mvAdaptiveIntegerWalk(x: Integer|Integer[]<node>, size: RealPos = 1.0)", target_rate=0.3, learns=True)
+@move("mvAdaptiveIntegerWalk(x: Integer|Integer[]<node>, size: RealPos = 1.0)", target_rate=TARGET_RATE, learns=True)
 def integer_walk(context: MoveContext, x: Node, size: float) -> Proposal:
     """Add or subtract 1 and a geometric number more, about `size` on average. Each element has a size of its own.
 

@@ -15,7 +15,7 @@ from revpy.engine.moves import Block, MoveContext, Proposal, Tuning
 from revpy.errors import RevError
 from revpy.graph.nodes import Node, ancestors
 from revpy.kernels.maths import log, random_index, sqrt
-from revpy.kernels.operands import CHAIN_RNG, Scratch
+from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch
 from revpy.kernels.types import IntMatrix, Matrix, Rng, Vector
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.markov.patterns import tip_codes
@@ -61,15 +61,37 @@ def guided_spr(context: MoveContext, tree: Node, penalty: float) -> Proposal:
     return guided_proposal(context, tree, penalty)
 
 
-@move("mvGuidedNNI(tree: Tree<stochastic>)")
-def guided_nni(context: MoveContext, tree: Node) -> Proposal:
+def _rates(target: Target, nodes: Sequence[Node]) -> Block:
+    """The nodes are the parts of one vector."""
+    block = target.context.block([variable for node in nodes for variable in reals(target.context, node)])
+    if not target.timed:
+        raise target.refusal("it has no ages, and so no use for rates")
+    if (size := sum(slot.size for slot in block.slots)) != target.state.root:
+        raise target.refusal(f"it has {target.state.root} branches, but there are {size} rates")
+    return block
+
+
+def interchange_proposal(context: MoveContext, tree: Node, rates: Sequence[Node]) -> Proposal:
+    target = Target(context, tree)
+    target.require_lengths()
+    plain = target.rearranging(guided.across_short_branch, target.timed, Scratch(target.state.node_count))
+    if not rates:
+        return plain
+    own = _rates(target, rates)
+    block = Block([*own.slots, target.state.parents], own.guards)
+    operands = (target.moving, CHAIN_RNG, Bound(plain.kernel, plain.operands), block.operand)
+    return Proposal(distances.rearrange, operands, block)
+
+
+@move("mvGuidedNNI(tree: Tree<stochastic>, rates: RealPos[]<node> = NULL)")
+def guided_nni(context: MoveContext, tree: Node, rates: Node | None) -> Proposal:
     """Exchange two subtrees across an internal branch, most often a short one. No age or length changes.
+
+    With `rates`, the stems of the two get rates that keep rate x time.
 
     > moves.append(mvGuidedNNI(psi, weight=5))
     """
-    target = Target(context, tree)
-    target.require_lengths()
-    return target.rearranging(guided.across_short_branch, target.timed, Scratch(target.state.node_count))
+    return interchange_proposal(context, tree, [rates] if rates else [])
 
 
 def _slide_root_of_length(tree: Moving, rng: Rng, sigma: float) -> float:
@@ -98,11 +120,8 @@ def _slide_node(tree: Moving, rng: Rng, sigma: float, values: Vector) -> float:
 
 
 def sliding_proposal(context: MoveContext, tree: Node, rates: Sequence[Node], sigma: float = 1.0) -> Proposal:
-    """`rates` are the parts of one vector."""
     target, step = Target(context, tree), Tuning("sigma", sigma, highest=5)
-    own = context.block([variable for node in rates for variable in reals(context, node)])
-    if (size := sum(slot.size for slot in own.slots)) != target.state.root:
-        raise target.refusal(f"it has {target.state.root} branches, but there are {size} rates")
+    own = _rates(target, rates)
     block = Block([target.state.times, *own.slots], own.guards)
     return Proposal(_slide_node, (target.moving, CHAIN_RNG, step.cell, block.operand), block, step)
 

@@ -1,12 +1,11 @@
-"""Changes of a time tree that keep each branch's distance, its rate times its duration (Zhang and Drummond 2020).
-
-These kernels write only `values`: the ages and then the rates.
-"""
+"""Changes of a time tree that keep each branch's distance, its rate times its duration (Zhang and Drummond 2020)."""
 
 import math
 
+import numpy as np
+
 from revpy.kernels.maths import exp, log, random_index
-from revpy.kernels.types import Rng, Vector
+from revpy.kernels.types import Draw, Rng, Vector, sample
 from revpy.phylo.proposals.walking import Moving
 
 _NUDGES, _NUDGE = 16, 1 + 7e-16
@@ -27,7 +26,10 @@ def _pull_across_root(tree: Moving, step: float, rates: Vector) -> float:
 
 
 def slide_node(tree: Moving, rng: Rng, step: float, values: Vector) -> float:
-    """Add the step to the logit of a node's place between its older child and its parent."""
+    """Add the step to the logit of a node's place between its older child and its parent.
+
+    It writes `values`, which holds the ages and then the rates.
+    """
     ages, rates = tree.root_age, values[tree.times.size :]
     node = tree.tip_count + random_index(rng, ages.size - tree.tip_count)
     if node == ages.size - 1:
@@ -49,3 +51,14 @@ def slide_node(tree: Moving, rng: Rng, step: float, values: Vector) -> float:
     values[node] = new
     stretch = (old - ages[left]) / (new - ages[left]) * (old - ages[right]) / (new - ages[right])
     return log(stretch * (new - bottom) / (old - bottom)) if new < top else -math.inf
+
+
+def rearrange(tree: Moving, rng: Rng, exchange: Draw, values: Vector) -> float:
+    """Follow a change of topology alone. Here `values` holds the rates, and then the parents as they were."""
+    ratio, ages, root = sample(exchange, rng), tree.root_age, tree.parents.size - 1
+    parents = values[root:].view(np.int64)
+    for node in range(root):
+        if parents[node] != tree.parents[node]:
+            factor = (ages[parents[node]] - ages[node]) / _duration(tree, node)
+            values[node], parents[node], ratio = values[node] * factor, tree.parents[node], ratio + log(factor)
+    return ratio if abs(ratio) < math.inf else -math.inf

@@ -42,12 +42,13 @@ def packed_sites(matrices: Sequence[tuple[Matrix, IntMatrix]], tips: int) -> tup
 
 
 def _count_bits(x: int) -> int:
+    sign, x = (x >> 63) & 1, x & 0x7FFFFFFFFFFFFFFF  # so that no sum overflows
     x = (x & 0x5555555555555555) + ((x >> 1) & 0x5555555555555555)
     x = (x & 0x3333333333333333) + ((x >> 2) & 0x3333333333333333)
     x = (x + (x >> 4)) & 0x0F0F0F0F0F0F0F0F
     x += x >> 8
     x += x >> 16
-    return (x + (x >> 32)) & 127
+    return sign + ((x + (x >> 32)) & 127)
 
 
 def _mark_common(sets: IntMatrix, words: int, a: int, b: int) -> None:
