@@ -154,7 +154,7 @@ class UserBinding(Binding):
         read = [snapshot(workspace[name]) if workspace[name].frozen else workspace[name] for name in names]
         parents = [*nodes, *read]
         operation = UserCall(self, names, [parent.type for parent in parents])
-        result = operation.result(self.function.body, [parent.value for parent in parents])
+        result = operation.first_result(parents)
         return Deterministic(operation, parents, result.value, result.type)
 
 
@@ -163,7 +163,14 @@ class UserCall:
 
     def __init__(self, binding: UserBinding, names: list[str], types: list[Type]) -> None:
         self.binding, self.names, self.types = binding, names, types
-        self.name = binding.function.name
+        self.name, self.draws = binding.function.name, False
+
+    def first_result(self, parents: Sequence[Node]) -> Node:
+        values, generator = [parent.value for parent in parents], self.binding.function.interpreter.rng.bit_generator
+        before = generator.state
+        result = self.result(self.binding.function.body, values)
+        self.draws = generator.state != before
+        return result
 
     def result(self, body: Execute, values: Sequence[Any]) -> Node:
         nodes = [Node(value, type_) for value, type_ in zip(values, self.types)]
@@ -181,6 +188,11 @@ class UserCall:
         return self.result(self.binding.function.body, values).value
 
     def lower(self, operands: Sequence[Any]) -> Any:
+        if self.draws:
+            raise RevError(
+                f"{self.name}() draws random numbers, so its result is not determined by the model's variables; "
+                "make the draw a variable with ~, outside the function"
+            )
         return self.result(self.binding.function.traced_body, operands).value
 
     def rebind(self, parents: Sequence[Node]) -> tuple["UserCall", Type]:
@@ -188,4 +200,4 @@ class UserCall:
         if not isinstance(binding, UserBinding):
             raise RevError(f"{self.name}() would now mean another function")
         operation = UserCall(binding, self.names, [parent.type for parent in parents])
-        return operation, operation.result(binding.function.body, [parent.value for parent in parents]).type
+        return operation, operation.first_result(parents).type

@@ -134,3 +134,13 @@ def test_a_count_and_a_probability_may_come_in_either_order():
 
 def test_stop_ends_the_script_with_its_message():
     assert error('if (TRUE) stop("no data"); x <- y') == "no data"
+
+
+@pytest.mark.parametrize("body", ["return rnormal(1, a, 1)[1]", "e ~ dnNormal(a, 1); return e"])
+def test_a_function_that_draws_cannot_be_part_of_a_chain(body):
+    model = f"function f(a) {{ {body} }}; m ~ dnNormal(0, 1); y ~ dnNormal(f(m), 1); y.clamp(1)"
+    assert "f() draws random numbers" in error(f"{model}; mcmc(model(m), VectorMonitors(), [mvSlide(m)])")
+
+
+def test_a_matrix_can_be_erased_from_a_vector():
+    assert value("m.size()", "m <- [diagonalMatrix(2), diagonalMatrix(3)]; m.erase([diagonalMatrix(3)])") == 1

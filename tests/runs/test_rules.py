@@ -46,7 +46,7 @@ def test_the_time_limit_ends_all_runs_at_one_generation():
 def test_mistakes():
     analysis = MODEL + "a = mcmc(model(mu), monitors, moves); "
     assert "generations, or stopping rules" in error(analysis + "a.run()")
-    assert "no file 'other.log'" in error(analysis + 'a.run(rules=[srMinESS(10, "other.log", 10)])')
+    assert "reads 'other.log'" in error(analysis + 'a.run(rules=[srMinESS(10, "other.log", 10)])')
 
 
 def test_a_rule_cannot_watch_the_log_of_another_analysis():

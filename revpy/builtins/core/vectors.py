@@ -231,6 +231,10 @@ declare(
 )
 
 
+def _same(a: Any, b: Any) -> bool:
+    return bool(np.array_equal(a, b) if isinstance(a, np.ndarray) or isinstance(b, np.ndarray) else a == b)
+
+
 @function("Any[].contains(x: Any) -> Bool")
 def contains(source: list[Any], x: Any) -> bool:
     """Whether x is one of the elements.
@@ -238,7 +242,7 @@ def contains(source: list[Any], x: Any) -> bool:
     > x <- ["Homo", "Pan"]
     > x.contains("Pan")
     """
-    return any(np.array_equal(item, x) if isinstance(x, np.ndarray) else item == x for item in source)
+    return any(_same(item, x) for item in source)
 
 
 def append_in_place(node: Node, x: Node) -> None:
@@ -295,6 +299,6 @@ def erase(source: list[Any], x: Any) -> list[Any]:
     """
     kept = list(source)
     for unwanted in x if _depth(x) >= _depth(source) else [x]:
-        if unwanted in kept:
-            kept.remove(unwanted)
+        if (place := next((i for i, item in enumerate(kept) if _same(item, unwanted)), None)) is not None:
+            del kept[place]
     return kept
