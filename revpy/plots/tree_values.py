@@ -69,7 +69,7 @@ def by_branch(tree: Tree, label: str, values: Sequence[float] | Floats) -> Colou
     return Colouring(label, np.append(values[: tree.root], np.nan))
 
 
-def from_log(tree: Tree, log: Log, name: str | None, warn: Warn) -> Colouring:
+def from_log(tree: Tree, log: Log, name: str | None, cladogenetic: bool, warn: Warn) -> Colouring:
     """Posterior means. A log of mnStochasticBranchRate gives the speciation rate unless another is named."""
     if name is None and "avg_lambda" not in log.arrays:
         raise RevError(f"say with 'colorBy' which vector in {log.source} to colour by; it has {log.contents()}")
@@ -79,7 +79,7 @@ def from_log(tree: Tree, log: Log, name: str | None, warn: Warn) -> Colouring:
     if samples.ndim != 2:
         raise RevError(f"'{name}' is a matrix, but a vector with a value for each branch is needed")
     colouring = by_branch(tree, f"{_LOGGED.get(name, name)} (posterior mean)", samples.mean(axis=0))
-    if name in _LOGGED and {"avg_lambda", "num_shifts"} <= set(log.arrays):
+    if not cladogenetic and name in _LOGGED and {"avg_lambda", "num_shifts"} <= set(log.arrays):
         _check_numbering(tree, log, warn)
     return colouring
 
@@ -97,11 +97,14 @@ def _check_numbering(tree: Tree, log: Log, warn: Warn) -> None:
         return float((both & ~np.isclose(rates[:, first], rates[:, second], 1e-3, 0)).sum() / max(both.sum(), 1))
 
     sisters, strangers = unlike(*pairs.T), unlike(pairs[:, 0], np.roll(pairs[:, 1], len(pairs) // 2))
-    advice = "give the very tree that the analysis read, not a summary or a copy in another order"
+    advice = (
+        "give the very tree that the analysis read, not a summary or a copy in another order; "
+        "or cladogenetic=TRUE, if the model's states change at speciation"
+    )
     if sisters > max(strangers / 2, 1e-3):
         raise RevError(f"the branches in {log.source} are not numbered as this tree's are; {advice}")
     if sisters > 1e-3:
-        warn(f"in {log.source}, sister branches differ without a shift; unless states change at speciation, {advice}")
+        warn(f"in {log.source}, sister branches differ without a shift; {advice}")
 
 
 def supports(tree: Tree) -> dict[int, str]:

@@ -85,6 +85,15 @@ def test_a_log_of_branch_rates_is_refused_for_a_tree_with_other_numbers():
         call("plotTree", tree_from("(A:3,((B:1,C:1):1,D:2):1);"), trace=rate_log())
 
 
+def test_sisters_may_differ_under_a_cladogenetic_model():
+    rates = np.tile([0.1, 0.5, 0.1, 0.5, 0.1, 0.5, 0], (8, 1))
+    log = write_log("rates.log", {"avg_lambda": rates, "num_shifts": np.zeros((8, 7))})
+    with pytest.raises(RevError, match="cladogenetic=TRUE"):
+        call("plotTree", tree_from(), trace=log)
+    drawn = branch_values(call("plotTree", tree_from(), trace=log, cladogenetic=True))
+    assert sorted(drawn.values()) == pytest.approx([0.1] * 3 + [0.5] * 3)
+
+
 def test_tip_states_are_matched_by_name_and_split_if_polymorphic():
     write("x.csv", "taxon,x,y\nD,wet,1\nA,dry+wet,0\nC,dry/wet,0\nB,NA,1\n")
     traits = [call("readTraits", "x.csv", "x"), call("readTraits", "x.csv", "y", states=["0", "1"])]

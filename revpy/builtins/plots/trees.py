@@ -50,15 +50,17 @@ def _measured(tree: Tree) -> Tree:
 
 
 def _colouring(
-    interpreter: Interpreter, subject: Any, tree: Tree, by: Any, trace: Any, burnin: Any
+    interpreter: Interpreter, subject: Any, tree: Tree, by: Any, trace: Any, burnin: Any, cladogenetic: bool | None
 ) -> "Colouring | None":
     from revpy.plots import tree_values
 
     if trace is not None:
         if isinstance(by, list):
             raise RevError("with 'trace', 'colorBy' is the name of a vector in that log")
-        return tree_values.from_log(tree, read_log(interpreter, trace, burnin), by, interpreter.warn)
-    only_for("a 'trace'", burnin=burnin)
+        return tree_values.from_log(
+            tree, read_log(interpreter, trace, burnin), by, bool(cladogenetic), interpreter.warn
+        )
+    only_for("a 'trace'", burnin=burnin, cladogenetic=cladogenetic)
     if isinstance(by, str):
         return tree_values.by_branch(tree, by, tree_values.annotated_numbers(tree, by))
     if by is not None:
@@ -94,7 +96,7 @@ def _wanted(asked: bool | None, usual: bool, found: Any, lack: str) -> Any:
     f"colorBy/color_branch_by: String|Real[] = NULL, trace: {LOG} = NULL, {BURNIN}, logScale: Bool = NULL"
     f", legend: String = NULL, tipStates: {EITHER}|Any[] = NULL"
     ", traitNames: String|String[] = NULL, stateLabels: String[] = NULL, pies: Bool = NULL, support: Bool = NULL"
-    ", ageBars: Bool = NULL, tipLabels: Bool = NULL",
+    ", ageBars: Bool = NULL, tipLabels: Bool = NULL, cladogenetic: Bool = NULL",
 )
 def plot_tree(interpreter: Interpreter, page: "Page", subject: Any, by: Any, trace: Any, *rest: Any) -> "Plot":
     """A tree, a tree file or a fit, over a time axis.
@@ -102,7 +104,8 @@ def plot_tree(interpreter: Interpreter, page: "Page", subject: Any, by: Any, tra
     colorBy is a value for each branch, the name of an annotation, or the name of a vector in the log `trace`, whose
     posterior means are used. A log of mnStochasticBranchRate has "avg_lambda" (the default), "avg_mu", "net_div" and
     "num_shifts". A gamma fit is coloured by its edge rates, and a continuous one by its estimates. The scale is
-    logarithmic if the values span over a factor of 10, unless logScale says; `legend` is its label.
+    logarithmic if the values span over a factor of 10, unless logScale says; `legend` is its label. A log in
+    which sister branches differ without a shift is taken for another tree's, unless the model was `cladogenetic`.
 
     tipStates draws a column for each discrete trait. A polymorphic tip's box is split, and an uncertain one's is
     pale as well. A fit from fitMk() or a tree from ancestralStateTree() has pies of the states' probabilities.
@@ -117,9 +120,10 @@ def plot_tree(interpreter: Interpreter, page: "Page", subject: Any, by: Any, tra
     from revpy.plots import tree_values
     from revpy.plots.trees import Decoration, draw_tree
 
-    burnin, logarithmic, legend, data, trait_names, state_labels, with_pies, with_support, with_bars, labelled = rest
+    burnin, logarithmic, legend, data, trait_names, state_labels, *switches = rest
+    with_pies, with_support, with_bars, labelled, cladogenetic = switches
     tree = _measured(_tree_of(interpreter, subject))
-    colouring = _colouring(interpreter, subject, tree, by, trace, burnin)
+    colouring = _colouring(interpreter, subject, tree, by, trace, burnin, cladogenetic)
     if colouring is None:
         only_for("a tree with coloured branches", logScale=logarithmic, legend=legend)
     elif legend is not None:
