@@ -65,6 +65,11 @@ def _holds_measurements(table: Table) -> bool:
     return 2 * len(words) <= len(cells) or all(map(looks_like_number, words)) or any(map(_MEASUREMENT.fullmatch, cells))
 
 
+def _parts(cell: str) -> list[str]:
+    """The states that a cell joins. A state of two traits together, such as A+B|0, is one label."""
+    return [cell] if "|" in cell else _JOINER.split(cell)
+
+
 def _checked(states: Sequence[str]) -> Sequence[str]:
     if not states or len(set(states)) < len(states) or "" in states:
         raise RevError(f"'states' must list each state once, but is [{', '.join(states)}]")
@@ -80,7 +85,7 @@ def _states_found(table: Table) -> list[str]:
         if _NOT_A_LABEL.fullmatch(cell):
             advice = "write NA if it is missing, or list the states in 'states'"
             raise table.error(f"{table.column_name(1)} of {row.cells[0]} is '{cell}'; {advice}", row)
-        for label in _JOINER.split(cell):
+        for label in _parts(cell):
             if label and not is_missing(label):
                 first, line = spellings.setdefault(label.casefold(), (label, row.line))
                 if first != label:
@@ -106,7 +111,7 @@ def _labelled(table: Table, names: list[str], states: Sequence[str]) -> Discrete
         if cell not in states and is_missing(cell):
             codes[cell] = alphabet.missing
             continue
-        members = [place_of(label) for label in ([cell] if place_of(cell) is not None else _JOINER.split(cell))]
+        members = [place_of(label) for label in ([cell] if place_of(cell) is not None else _parts(cell))]
         what = f"{table.column_name(1)} of {row.cells[0]} is '{cell}'"
         if None in members:
             raise table.error(f"{what}, which is not made of the states {listing(states, 20)}; see 'states'", row)

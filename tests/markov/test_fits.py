@@ -166,6 +166,11 @@ def test_listing_a_polymorphism_among_the_states_changes_no_polymorphic_model(ca
     assert listed.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-4)
 
 
+def test_a_column_of_two_polymorphic_traits_keeps_its_states():
+    fit = value('fitMk(tree, x, model="ER")', traits(x="A|0 A+B|0 B|0+1 A+B|0"))
+    assert fit.states == ("A+B|0", "A|0", "B|0+1")
+
+
 def test_a_rate_matrix_prints_by_rows(capsys):
     run("Q <- fnFreeK([1e-6, 2], rescaled=FALSE)\nprint(Q)\nprint([fnJC(2), fnJC(2)])")
     assert capsys.readouterr().out == "[ [ -1e-06, 1e-06 ] ,[ 2, -2 ] ]\n-1,1,1,-1,-1,1,1,-1\n"
