@@ -126,6 +126,14 @@ def test_mistakes(call, message):
     assert message in error(f"{SETUP}x ~ {call}")
 
 
+def test_a_clade_cannot_be_older_than_a_constant_root():
+    script = """
+        x ~ dnConstrainedTopology(dnBDP(lambda=1, rootAge=age, taxa=taxa), [clade("a", "b", age=5)])
+        mcmc(model(x), [mnFile(x, filename="x.trees")], [mvNodeTimeSlideUniform(x)]).run(1)
+        """
+    assert "the clade {a, b} has age 5, but the whole tree starts at age 2" in error(f"{SETUP}age <- 2{script}")
+
+
 def test_branch_lengths():
     """Seven exponential lengths that sum to 2 make a gamma prior on their rate a gamma posterior."""
     session = run(

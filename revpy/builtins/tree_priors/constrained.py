@@ -92,6 +92,19 @@ def _rebuilt(rng: Rng, drawn: Tree, given: Distribution) -> Tree:
     return with_random_ages(rng, tree, root_age, crowns)
 
 
+def _check_clade_ages(tree: Tree, given: Distribution) -> None:
+    """Only a chain knows whether the process starts at a constant age, or at one that can make room."""
+    family, parameters = innermost(given)
+    if not isinstance(family, TimeTreePrior) or is_symbolic(start := family.start(family.arguments(parameters))):
+        return
+    constraints = _own(tree, given)
+    for group in (demand[0] for demand in constraints.demands if len(demand) == 1 and not demand[0].negative):
+        if group.age >= start and group.tips != constraints.everything:
+            raise RevError(
+                f"{constraints.describe(group)} has age {group.age:g}, but the whole tree starts at age {start:g}"
+            )
+
+
 @distribution(
     "dnConstrainedTopology(treeDistribution: Distribution__Tree, constraints: Clade[]|Clade = NULL"
     ", initialTree: Tree = NULL, ageCheckPrecision: Natural = 4, backbone: Tree|Tree[] = NULL, inverse: Bool = FALSE)"
@@ -127,6 +140,8 @@ class ConstrainedTopology(Family):
 
     def log_density(self, state: Any, *parameters: Any) -> Any:
         tree = _tree(state, parameters[0])
+        if isinstance(tree, LiveTree) and not parameters[5]:
+            _check_clade_ages(tree.frame.example, Distribution(self, parameters))
         allowed = _own(tree, Distribution(self, parameters)).log_indicator(tree, parameters[5])
         return restricted(parameters[0].log_density(state), allowed)
 
