@@ -22,7 +22,8 @@ from revpy.phylo.tree import Tree
 # Python takes about as long over this many nodes as Numba takes to load.
 _NODES_BEFORE_COMPILING = 25_000
 _nodes_walked: Counter[Kernel] = Counter()
-_LIKELIHOODS_PER_SEARCH = 40
+_LIKELIHOODS_PER_SEARCH = 55
+_GOLDEN, _SECTIONS = (3 - math.sqrt(5)) / 2, 30  # the ends close in by a factor of two million
 _STEEPEST_BURST = 30  # the fall in the logarithm of the rate, from the root to the tips
 _FLAT = 1e-6
 
@@ -217,18 +218,27 @@ def _shapes(tree: Tree, model: str) -> tuple[Callable[[float], tuple[Vector, Any
     return lambda x: (pulled if model == "OU" else burst)(x) if x else (lengths, 0.0), np.r_[0.0, grid]
 
 
+def _golden_section(height: Callable[[float], float], low: float, high: float) -> tuple[float, float]:
+    """The greatest height between the ends, and where it is. Importing SciPy's search takes longer than a fit."""
+    x = low + _GOLDEN * (high - low)
+    top = height(x)
+    for _ in range(_SECTIONS):
+        trial = x + _GOLDEN * (high - x if high - x > x - low else low - x)
+        if (found := height(trial)) > top:
+            top, x, trial = found, trial, x
+        low, high = (trial, high) if trial < x else (low, trial)
+    return top, x
+
+
 def _search(height: Callable[[float], float], grid: Vector, name: str) -> tuple[float, tuple[str, ...]]:
     """The highest point between the ends of a grid, with a note if it is as good as at an end."""
-    from scipy.optimize import minimize_scalar
-
     heights = np.array([height(x) for x in grid])
     padded = np.r_[-math.inf, heights, -math.inf]
     peaks = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
     best, top = 0.0, -math.inf
     for peak in peaks[np.argsort(-heights[peaks])[:2]]:
         low, high = grid[max(peak - 1, 0)], grid[min(peak + 1, grid.size - 1)]
-        found = minimize_scalar(lambda x: -height(x), bounds=(low, high), options={"xatol": 1e-8 * high})
-        best, top = (float(found.x), -found.fun) if -found.fun > top else (best, top)
+        top, best = max((top, best), _golden_section(height, float(low), float(high)))
     if heights[0] > top - _FLAT:
         return 0.0, (f"the best {name} is 0, where this model is Brownian motion",)
     if heights[-1] > top - _FLAT:
