@@ -64,7 +64,9 @@ class Structure:
             found = {self._sources[parent] for parent in node.parents if parent.random} if follows else set()
             found |= {frozenset([node])} if isinstance(node, Stochastic) else set()
             self._sources[node] = found.pop() if len(found) == 1 else frozenset().union(*found)
-        self._factors = [self._sources[node.parents[0]] | {node} for node in lowering.densities]
+        self._children: dict[frozenset[Stochastic], list[Stochastic]] = defaultdict(list)
+        for variable in lowering.densities:
+            self._children[self._sources[variable.parents[0]]].append(variable)
         self._places = {variable: place for place, variable in enumerate(self.parts)}
 
     def among(self, variables: Iterable[Stochastic]) -> list[Stochastic]:
@@ -88,9 +90,11 @@ class Structure:
                 )
                 yield Group(sorted(members, key=_indices), size, support, self.among(common.difference(members)))
 
-    def components(self, variables: Iterable[Stochastic]) -> list[list[Stochastic]]:
+    def components(self, variables: Collection[Stochastic]) -> list[list[Stochastic]]:
         """The sets of these variables that densities tie together."""
-        return _linked(self._factors, variables)
+        known = set(variables)
+        families = ((*parents, *own) for parents, own in self._children.items() if not parents.isdisjoint(known))
+        return _linked(families, variables)
 
     def clock(self, tree: Stochastic) -> set[Stochastic]:
         """All that the branch rates of data on this tree depend on."""

@@ -16,6 +16,7 @@ from revpy.graph.types import INTEGER, fits, is_number, scalar_type
 from revpy.language.display import brief
 
 _TRIES_BEFORE_CALLING_A_MOVE_STUCK = 200
+_WILD_SHARE = 0.002  # of its proposals, which a move that learns may send far beyond the posterior
 _MOVE_FOR_SUPPORT = {
     "simplex": "mvBetaSimplex",
     "correlation": "mvCorrelationMatrixSingleElementBeta",
@@ -138,8 +139,13 @@ def describe_move(built: BuiltMove) -> str:
 def about_run(analysis: Analysis, position: Position | None, tuned: bool) -> Iterator[Advice]:
     """About the last burn-in or run."""
     counts = sum((chain.counts for chain in analysis.chains[1:]), analysis.chains[0].counts)
-    if failures := int(counts[:, loop.FAILED].sum()):
-        moves = listing(describe_move(built) for built, row in zip(analysis.sampler.moves, counts) if row[loop.FAILED])
+    failed = [
+        describe_move(built)
+        for built, row in zip(analysis.sampler.moves, counts)
+        if row[loop.FAILED] > _WILD_SHARE * (row[loop.TRIED] + row[loop.PERIOD_TRIED]) * built.move.learns
+    ]
+    if failed:
+        failures, moves = int(counts[:, loop.FAILED].sum()), listing(failed)
         yield Advice(f"{failures} proposals failed numerically and were rejected, from {moves}", position)
     stuck: dict[Position | None, list[tuple[BuiltMove, int]]] = defaultdict(list)
     accepted = counts[:, loop.ACCEPTED] + counts[:, loop.PERIOD_ACCEPTED]
