@@ -45,7 +45,7 @@ def _call(job: Any) -> int:
 def share(job: Draw, crew: Ints, most_helpers: int) -> None:
     """Call `job` here and on the helpers, and wait for all of them."""
     helpers = min(crew[_HELPERS], most_helpers)
-    crew[_JOB], crew[_FAILED] = job, 0
+    crew[_JOB], crew[_FAILED] = job, 0  # type: ignore[call-overload]  # compiled, it is an address
     for helper in range(helpers):
         _release(crew[_LOCKS + 2 * helper])
     succeeded = _call(job)

@@ -34,12 +34,12 @@ def repeat_four(x: float) -> Lanes:
 
 @compiled_as("swap_neighbours")
 def swap_neighbours(lanes: Lanes) -> Lanes:
-    return lanes[np.arange(lanes.size) ^ 1]
+    return lanes.take(np.arange(lanes.size) ^ 1)
 
 
 @compiled_as("swap_pairs")
 def swap_pairs(lanes: Lanes) -> Lanes:
-    return lanes[np.arange(lanes.size) ^ 2]
+    return lanes.take(np.arange(lanes.size) ^ 2)
 
 
 @compiled_as("store_lanes")

@@ -1,13 +1,15 @@
 """dnPhyloCTMC on alignments and moving trees, against pruning on a log scale with SciPy's exponentials."""
 
 import itertools
+import re
 from pathlib import Path
 
+import dendropy
 import numpy as np
 import pytest
-from markov.slow_markov import equilibrium, exponentials
+from markov.slow_markov import equilibrium
 from rev import error, read_trace, run
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 from revpy.phylo.alphabets import DNA, standard
 from revpy.phylo.characters import DiscreteData
@@ -17,11 +19,11 @@ def slow_logs(tree, data, q, speed=1.0, table=None):
     """The log likelihood of each site."""
     q, table = np.array(q), data.alphabet.compatibility() if table is None else table
     below = np.ones((tree.node_count, data.cells.shape[1], len(q)))
-    below[: tree.tip_count] = table[data.cells[[data.names.index(name) for name in tree.names]]]
-    scales = np.zeros(data.cells.shape[1])
+    below[: tree.tip_count] = table[data.cells[list(map(data.row_of, tree.names))]]
+    scales, matrices = np.zeros(data.cells.shape[1]), linalg.expm(speed * tree.lengths[:, None, None] * q)
     for node in tree.postorder[:-1]:
         parent = below[tree.parents[node]]
-        parent *= below[node] @ exponentials(q, [speed * tree.lengths[node]])[0].T
+        parent *= below[node] @ matrices[node].T
         largest = parent.max(axis=1) + 1e-300
         parent /= largest[:, None]
         scales += np.log(largest)
@@ -155,13 +157,14 @@ def test_histories_follow_a_moving_tree():
     states, maps, trees = ([line.split("\t") for line in Path(f"{n}.log").read_text().splitlines()] for n in "bcd")
     seen = set()
     for row, paths, logged in zip(states[1:], maps[1:], trees[1:]):
-        tree, drawn = run(f'tree <- readTrees(text="{logged[-1]}")[1]')["tree"], dict(zip(states[0], row))
-        seen.add(tree.parents.tobytes())
-        for node, parent in enumerate(tree.parents[:-1]):
-            assert drawn[f"start_{node + 1}"] == drawn[f"end_{parent + 1}"]
-            time = sum(float(stay.split(",")[1]) for stay in paths[node + 1][1:-1].split(":"))
-            assert time == pytest.approx(tree.lengths[node], abs=1e-4)
-            assert paths[node + 1] in paths[-1]
+        tree, drawn = dendropy.Tree.get(data=logged[-1], schema="newick"), dict(zip(states[0], row))
+        seen.add(re.sub(r":[\d.e-]+", "", logged[-1]))
+        for node in tree.preorder_node_iter(lambda node: node.parent_node):
+            own, parent = (int(n.annotations.get_value("index")) for n in (node, node.parent_node))
+            assert drawn[f"start_{own}"] == drawn[f"end_{parent}"]
+            time = sum(float(stay.split(",")[1]) for stay in paths[own][1:-1].split(":"))
+            assert time == pytest.approx(node.edge_length, abs=1e-4)
+            assert paths[own] in paths[-1]
     assert len(seen) > 1
 
 
@@ -187,7 +190,7 @@ def test_the_patterns_of_a_coding_have_a_total_probability_of_one(coding, n, sco
     session = run(f"{FIVE}{model}x.clamp(data)\nd <- x.lnProbability()\nsites <- x.siteLikelihoods()", data=data)
     logs = np.array(session["sites"])
     assert (np.isnan(logs) != allowed).all()
-    assert np.exp(logs[allowed]).sum() == pytest.approx(allowed.any())
+    assert np.exp(logs[allowed]).sum() == pytest.approx(float(allowed.any()))
     assert session["d"] == pytest.approx(logs[allowed].sum())
 
 
@@ -222,11 +225,13 @@ def test_likelihoods_and_rates_by_site():
 @pytest.mark.parametrize("keeps_gaps", [True, False])
 def test_a_new_draw_is_like_the_clamped_data(keeps_gaps):
     Path("a.fasta").write_text(">E\nAC-T?AC\n>D\nACGTAAC\n>C\nACG--AC\n>B\nACGTAAC\n>A\nACGTAAC\n")
-    model = f'data <- readDiscreteCharacterData("a.fasta")\nx ~ dnPhyloCTMC(tree, fnJC(4), gapMatchClamped={str(keeps_gaps).upper()})'
+    model = 'data <- readDiscreteCharacterData("a.fasta")\n'
+    model += f"x ~ dnPhyloCTMC(tree, fnJC(4), gapMatchClamped={str(keeps_gaps).upper()})"
     session = run(f"{FIVE}{model}\nx.clamp(data)\nx.unclamp()\nx.redraw()")
     data, drawn = session["data"], session["x"]
-    assert (drawn.is_absent(drawn.cells) == data.is_absent(data.cells)[::-1] * keeps_gaps).all()
-    assert (drawn.cells != data.cells[::-1]).sum() > 10
+    cells = drawn.cells[list(map(drawn.row_of, data.names))]
+    assert (drawn.is_absent(cells) == data.is_absent(data.cells) * keeps_gaps).all()
+    assert (cells != data.cells).sum() > 10
 
 
 def test_impossible_data():

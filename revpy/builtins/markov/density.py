@@ -11,7 +11,7 @@ from revpy.phylo.alignments.branches import Rates
 from revpy.phylo.alignments.likelihood import Roots, summed_sites
 from revpy.phylo.markov import codings, mixing
 from revpy.phylo.markov.patterns import Patterns
-from revpy.phylo.markov.pruning import Partials, prune_each
+from revpy.phylo.markov.pruning import Partials, pruner_of_each
 from revpy.phylo.markov.transitions import GammaEdges
 
 _FEW_PATTERNS = 3
@@ -21,6 +21,7 @@ def pattern_logs(process: Process, patterns: Patterns) -> tuple[Any, Any]:
     """The probabilities of the kinds of site, and kind x pattern of log likelihoods. Nothing is cached."""
     (weights, kinds), nodes = process.kinds_of_site(), process.tree.node_count
     data = process.walk, *process.observed(patterns.codes, patterns.table)
+    prune_each = pruner_of_each(process.states)
     rows = [
         array_step((len(patterns.codes),), prune_each, *data, *kind, Partials.made_by(Scratch, nodes, process.states))
         for kind in kinds

@@ -1,6 +1,7 @@
 """What a variable from dnPhyloCTMC tells about each of its sites."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,17 +24,19 @@ from revpy.language.variables import Follow
 from revpy.phylo.characters import DiscreteData
 
 
-def _by_site(out: Matrix, weights: Vector, logs: Matrix, offsets: Vector, of_sites: Ints, columns: Ints) -> None:
-    for site in range(out.shape[0]):
+def _by_site(out: Vector, weights: Vector, logs: Matrix, offsets: Vector, of_sites: Ints, columns: Ints) -> None:
+    """`out` is site x column, flattened, and each kind of site goes into one of the columns."""
+    width = out.size // max(1, of_sites.size)
+    for site in range(of_sites.size):
         pattern = of_sites[site]
-        for column in range(out.shape[1]):
-            out[site, column] = -math.inf if pattern >= 0 else math.nan
+        for column in range(width):
+            out[site * width + column] = -math.inf if pattern >= 0 else math.nan
         for kind in range(weights.size if pattern >= 0 else 0):
-            joint = log(weights[kind]) + logs[kind, pattern] - offsets[pattern]
-            out[site, columns[kind]] = log_add(out[site, columns[kind]], joint)
+            cell = site * width + columns[kind]
+            out[cell] = log_add(out[cell], log(weights[kind]) + logs[kind, pattern] - offsets[pattern])
 
 
-def _joint_logs(data: DiscreteData, distribution: Distribution, by_rate: bool, by_matrix: bool) -> Any:
+def _joint_logs(by_rate: bool, by_matrix: bool, data: DiscreteData, distribution: Distribution) -> Any:
     """Site x category. The invariable sites are the first rate, and the matrix varies faster than the rate."""
     if not isinstance(distribution.family, PhyloCTMC):
         raise RevError(f"only dnPhyloCTMC has likelihoods and rates by site, not {distribution.family.name}")
@@ -45,19 +48,7 @@ def _joint_logs(data: DiscreteData, distribution: Distribution, by_rate: bool, b
     rate = (rate + (process.invariable is not None)) % per_matrix
     columns = rate * matrices + matrix if by_matrix else rate * by_rate
     shape, offsets = (patterns.of_sites.size, int(columns.max()) + 1), corrections(process, patterns, weights, logs)
-    return array_step(
-        shape if by_rate else shape[:1],
-        _by_site if by_rate else _total_by_site,
-        weights,
-        logs,
-        offsets,
-        patterns.of_sites,
-        columns,
-    )
-
-
-def _total_by_site(out: Vector, weights: Vector, logs: Matrix, offsets: Vector, of_sites: Ints, columns: Ints) -> None:
-    _by_site(out.reshape((out.size, 1)), weights, logs, offsets, of_sites, columns)
+    return array_step(shape if by_rate else shape[:1], _by_site, weights, logs, offsets, patterns.of_sites, columns)
 
 
 def _following(variable: Stochastic, name: str, type_: Type, function: Any) -> Node:
@@ -75,7 +66,7 @@ def site_likelihoods(_: Interpreter, variable: Stochastic) -> Node:
     > x ~ dnPhyloCTMC(tree, fnJC(4), nSites=5)
     > x.siteLikelihoods()
     """
-    return _following(variable, "siteLikelihoods", vector_of(REAL), lambda *given: _joint_logs(*given, False, False))
+    return _following(variable, "siteLikelihoods", vector_of(REAL), partial(_joint_logs, False, False))
 
 
 @procedure(f"{DISCRETE}<stochastic>.siteRateLikelihoods() -> Real[][]")
@@ -86,7 +77,7 @@ def rate_likelihoods(_: Interpreter, variable: Stochastic) -> Node:
     > x.siteRateLikelihoods()
     """
     table = vector_of(vector_of(REAL))
-    return _following(variable, "siteRateLikelihoods", table, lambda *given: _joint_logs(*given, True, False))
+    return _following(variable, "siteRateLikelihoods", table, partial(_joint_logs, True, False))
 
 
 @procedure(f"{DISCRETE}<stochastic>.siteMixtureLikelihoods() -> Real[][]")
@@ -97,7 +88,7 @@ def mixture_likelihoods(_: Interpreter, variable: Stochastic) -> Node:
     > x.siteMixtureLikelihoods()
     """
     table = vector_of(vector_of(REAL))
-    return _following(variable, "siteMixtureLikelihoods", table, lambda *given: _joint_logs(*given, True, True))
+    return _following(variable, "siteMixtureLikelihoods", table, partial(_joint_logs, True, True))
 
 
 def _rates_of_sites(out: Vector, logs: Matrix, speeds: Vector, chances: Vector, draws: bool, rng: Rng) -> None:
@@ -122,7 +113,7 @@ def site_rates(interpreter: Interpreter, variable: Stochastic, method: str) -> N
     """
 
     def rates(data: DiscreteData, distribution: Distribution) -> Any:
-        logs, process = _joint_logs(data, distribution, True, False), Process(*distribution.parameters)
+        logs, process = _joint_logs(True, False, data, distribution), Process(*distribution.parameters)
         speeds = gather([*[0.0] * (process.invariable is not None), *process.speeds()])
         rng, (sites, count) = CHAIN_RNG if is_symbolic(logs) else interpreter.rng, shape_of(logs)
         return array_step((sites,), _rates_of_sites, logs, speeds, Scratch(count), method == "sampling", rng)

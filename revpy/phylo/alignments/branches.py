@@ -62,7 +62,7 @@ def new_branches(rates: Rates, slots: int) -> Any:
     live, live_powers = (Scratch(size, dtype="int64", restored=True) for size in (slots, sources))
     seen = [Scratch(size, math.nan, restored=True) for size in (slots, kinds, sources * n**2)]
     transitions = Transitions._make([live, Scratch((slots * 2 * kinds * width, width)), kinds])
-    work = map(Scratch, [(2 * sources, 3), (powers * width, width), (2 * width, width), _MOST_TERMS + n])
+    work = map(Scratch, [(2 * sources, 3), (powers * width, width), (2 * width, width), (_MOST_TERMS + n,)])
     return Branches._make([transitions, live_powers, *seen, Scratch(sources, dtype="int64"), *work])
 
 
@@ -97,7 +97,7 @@ def _store_rows(out: Matrix, row: int, column: int, a: Vector, b: Vector, c: Vec
 def _extend(b: Branches, copy: int, n: int, terms: int) -> int:
     """Have that many powers. Returns the row of the first."""
     width = b.powers.shape[1]
-    start = copy * b.weights.size * width
+    start: int = copy * b.weights.size * width
     for power in range(int(b.series[copy, _KNOWN]), terms):
         row = start + power * width
         _multiply(b.powers, row, row - width, start + width, n)

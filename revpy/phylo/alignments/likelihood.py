@@ -150,7 +150,7 @@ def summed_sites(tree: LiveTree, patterns: Patterns, table: Any, rates: Rates, r
     crew = CREW if blocks > 1 else NO_CREW
     frame = Frame._make([table, sets, cache.rows, *seen, Scratch(slots, dtype="int64"), crew, tree.tip_count, observed])
     lists = Scratch((slots, 4), dtype="int64"), Scratch(2, dtype="int64"), joins_of(tree)
-    job = Job._make([*lists, *map(Scratch, [(kinds, width_for(n)), len(sets), blocks, data.counts.shape])])
+    job = Job._make([*lists, *map(Scratch, [(kinds, width_for(n)), (len(sets),), (blocks,), data.counts.shape])])
     prune = Bound(pruner(n <= 4), (data, job, cache, branches.transitions))
     shape = (1 + len(patterns.codes) - observed,)
     return array_step(shape, _evaluate, frame, rates, roots, branches, job, prune)

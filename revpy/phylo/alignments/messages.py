@@ -143,7 +143,7 @@ def sum_of_logs(sites: Vector, site_lifts: Ints) -> float:
     exponent, lifts, are_normal, product = 0, 0, True, 1.0
     for i in range(sites.size):
         bits = np.float64(sites[i]).view(np.int64)
-        exponent, lifts = exponent + (bits >> 52) - 1023, lifts + site_lifts[i]
+        exponent, lifts = exponent + (bits >> 52) - 1023, lifts + site_lifts[i]  # type: ignore[assignment]
         product *= np.int64(bits & _MANTISSA | _BITS_OF_ONE).view(np.float64)
         are_normal &= (sites[i] >= _LEAST_NORMAL) & (sites[i] < math.inf)
     if are_normal:

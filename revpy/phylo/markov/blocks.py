@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from revpy.kernels.lanes import WIDTH, load, repeat, store
 from revpy.kernels.types import Cube, Ints, Matrix, Vector
 
 LANES = 64
@@ -23,7 +24,7 @@ class Series(NamedTuple):
 def new_series(basis: Cube, levels: int) -> Series:
     """`sum_block` needs no levels, and `pull_back_block` as many as its halvings."""
     cells = basis.shape[1] * basis.shape[2]
-    return Series(basis, np.empty((basis.shape[0], LANES)), np.empty((levels + 2, cells, LANES)), np.empty(LANES))
+    return Series(basis, np.zeros((basis.shape[0], LANES)), np.empty((levels + 2, cells, LANES)), np.zeros(LANES))
 
 
 def padded(terms: int) -> int:
@@ -46,15 +47,21 @@ def normalise(rows: Matrix, totals: Vector, width: int) -> None:
 
 
 def combine(out: Matrix, series: Series, terms: int, width: int) -> None:
-    basis, weights, n = series.basis, series.weights, series.basis.shape[1]
-    _clear(out, width)
-    for term in range(0, terms, 4):
-        for i in range(n):
-            for j in range(n):
-                a, b, c, d = basis[term, i, j], basis[term + 1, i, j], basis[term + 2, i, j], basis[term + 3, i, j]
-                for lane in range(width):
-                    first = a * weights[term, lane] + b * weights[term + 1, lane]
-                    out[i * n + j, lane] += first + c * weights[term + 2, lane] + d * weights[term + 3, lane]
+    """In tiles of four cells that stay in registers. The last tile may repeat a cell, and lanes may pass `width`."""
+    last = out.shape[0] - 1
+    basis = series.basis.reshape((series.basis.shape[0], last + 1))
+    for i in range(0, last + 1, 4):
+        j, k, m = np.uint64(min(i + 1, last)), np.uint64(min(i + 2, last)), np.uint64(min(i + 3, last))
+        for lane in range(0, width, WIDTH):
+            a = b = c = d = repeat(0.0)
+            for term in range(terms):
+                weights = load(series.weights, term, lane)
+                a, b = a + basis[term, i] * weights, b + basis[term, j] * weights
+                c, d = c + basis[term, k] * weights, d + basis[term, m] * weights
+            store(out, i, lane, a)
+            store(out, int(j), lane, b)
+            store(out, int(k), lane, c)
+            store(out, int(m), lane, d)
 
 
 def _clear(out: Matrix, width: int) -> None:
@@ -84,14 +91,15 @@ def _square_repeatedly(series: Series, halvings: int, width: int) -> int:
 
 def sum_block(out: Cube, branches: Ints, series: Series, terms: int, halvings: int) -> None:
     """Set out[branch] for each of the branches, one to a lane."""
-    stack, n = series.stack, out.shape[1]
+    stack, cells = series.stack, out.reshape((out.shape[0], series.stack.shape[1]))
     combine(stack[0], series, terms, branches.size)
-    level = _square_repeatedly(series, halvings, branches.size)
+    result = stack[_square_repeatedly(series, halvings, branches.size)]
     for lane in range(branches.size):
-        branch = branches[lane]
-        for i in range(n):
-            for j in range(n):
-                out[branch, i, j] = stack[level, i * n + j, lane]
+        own = cells[branches[lane]]
+        for cell in range(0, own.size - 3, 4):
+            own[cell], own[cell + 1] = result[cell, lane], result[cell + 1, lane]
+            own[cell + 2], own[cell + 3] = result[cell + 2, lane], result[cell + 3, lane]
+        own[-1] = result[-1, lane]  # a square leaves at most one over
 
 
 def pull_back_block(

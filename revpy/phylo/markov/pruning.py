@@ -6,10 +6,11 @@ of states, and table[code] is its partial likelihood.
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 from revpy.kernels.maths import log
-from revpy.kernels.types import Cube, IntMatrix, Ints, Matrix, Vector, heavy
+from revpy.kernels.types import Cube, IntMatrix, Ints, Kernel, Matrix, Vector, heavy
 
 TINY = 2.0**-64
 LOG_TINY = math.log(TINY)
@@ -73,14 +74,28 @@ def root_likelihood(frequencies: Vector, partials: Partials) -> float:
     return total
 
 
-@heavy
-def prune_each(
-    out: Vector, walk: Walk, patterns: IntMatrix, table: Matrix, transitions: Cube, root: Vector, partials: Partials
-) -> None:
-    """The log likelihood of each row of `patterns`, one after another."""
-    for pattern in range(out.size):
-        scale = prune(walk, patterns[pattern], table, transitions, partials)
-        out[pattern] = scale + log(root_likelihood(root, partials))
+@cache
+def _pruner(known: int) -> Kernel:
+    @heavy
+    def prune_each(
+        out: Vector, walk: Walk, codes: IntMatrix, table: Matrix, transitions: Cube, root: Vector, partials: Partials
+    ) -> None:
+        # This check lets the compiler unroll the loops over the states.
+        if known and not (
+            known == table.shape[1] == transitions.shape[1] == transitions.shape[2] == partials.below.shape[1]
+            and known == partials.message.shape[1] == partials.elders.shape[1]
+        ):
+            raise ValueError("a kernel for another number of states was called")
+        for pattern in range(out.size):
+            scale = prune(walk, codes[pattern], table, transitions, partials)
+            out[pattern] = scale + log(root_likelihood(root, partials))
+
+    return prune_each
+
+
+def pruner_of_each(states: int) -> Kernel:
+    """The kernel for the log likelihood of each row of `codes`, one after another."""
+    return _pruner(states if states <= 4 else 0)
 
 
 def descend(slopes: Cube, joint: Matrix, walk: Walk, transitions: Cube, partials: Partials, tips: int) -> None:

@@ -11,8 +11,9 @@ import math
 
 import numpy as np
 
+from revpy.kernels.lanes import WIDTH, load, repeat, store
 from revpy.kernels.types import Cube, Ints, Matrix, Vector, heavy
-from revpy.phylo.markov.blocks import LANES, Series, new_series, normalise, padded, pull_back_block, sum_block
+from revpy.phylo.markov.blocks import LANES, Series, new_series, padded, pull_back_block, sum_block
 from revpy.phylo.markov.generators import fastest_exit, multiply
 
 TOLERANCE = 1e-14
@@ -72,18 +73,24 @@ def _powers(q: Matrix, fastest: float, jumps: float) -> Cube:
 
 def _set_weights(series: Series, fastest: float, times: Vector, block: Ints) -> tuple[int, int]:
     """Returns the numbers of terms and of halvings."""
-    weights, means, n = series.weights, series.spare, series.basis.shape[1]
+    weights, means, n = series.weights, series.spare.reshape((1, LANES)), series.basis.shape[1]
     jumps = fastest * longest(times, block)
     halvings = _halvings(jumps, n)
     shrink = 0.5**halvings
     terms = min(_terms(jumps * shrink, n), weights.shape[0])
     for lane in range(block.size):
-        weights[0, lane], means[lane] = 1.0, fastest * times[block[lane]] * shrink
+        means[0, lane] = fastest * times[block[lane]] * shrink
+    for lane in range(0, block.size, WIDTH):
+        mean, total = load(means, 0, lane), repeat(1.0)
+        for term in range(terms - 1, 0, -1):
+            total = repeat(1.0) + (1 / term) * mean * total
+        store(weights, 0, lane, total)
+    for lane in range(block.size):
+        weights[0, lane] = 1 / weights[0, lane]
     for term in range(1, terms):
         reciprocal = 1 / term
-        for lane in range(block.size):
-            weights[term, lane] = weights[term - 1, lane] * means[lane] * reciprocal
-    normalise(weights[:terms], series.spare, block.size)
+        for lane in range(0, block.size, WIDTH):
+            store(weights, term, lane, reciprocal * load(means, 0, lane) * load(weights, term - 1, lane))
     return terms, halvings
 
 
