@@ -67,7 +67,7 @@ def _copy(target: Ints, to: int, source: Ints, start: int, size: int) -> None:
 
 
 def _differs(a: Ints, b: Ints, start: int, size: int) -> bool:
-    if size == 1:
+    if size == 1 or (size and a[start] != b[start]):
         return bool(a[start] != b[start])
     left, right, difference = a[start:], b[start:], 0
     for i in range(size):
