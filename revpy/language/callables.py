@@ -8,7 +8,7 @@ from revpy.errors import RevError, did_you_mean
 from revpy.graph.nodes import Deterministic, Node, Stochastic
 from revpy.graph.types import REAL, Type, caster, converter, is_matrix, join_all, type_of, vector_of
 from revpy.kernels.operands import Untraceable, is_symbolic
-from revpy.language.display import brief
+from revpy.language.display import advice, brief
 from revpy.language.matching import Argument, Match, Mismatch, conversion_hint, match
 from revpy.language.signature import ELLIPSIS, Signature, parse_signature
 from revpy.language.variables import Scope, present_type
@@ -275,6 +275,7 @@ class Site:
         node, wanted = nodes[mismatch.argument], mismatch.wanted
         which = "each unlabelled argument" if wanted.label == ELLIPSIS else f"the argument '{wanted.label}'"
         hint = conversion_hint(node.type, wanted, node.name or "...") if node.random else ""
+        hint += "" if node.random or node.dirty else advice(node.value, wanted.type_text)
         return f"{name}() needs a {wanted.type_text} for {which}, but got {_described(node)}{hint}"
 
 

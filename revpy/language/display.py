@@ -15,6 +15,12 @@ def as_text(value: Any, options: Mapping[str, Any]) -> str:
     return str(value)
 
 
+@singledispatch
+def advice(value: Any, wanted: str) -> str:
+    """What to add to a message that a value is not of the wanted type. A class that can help registers here."""
+    return ""
+
+
 def printed(value: Any, precision: int = 7, options: Mapping[str, Any] = DEFAULTS) -> str:
     """For print and write: vectors are flattened, and their numbers have six digits. A matrix keeps its rows."""
     if isinstance(value, np.ndarray) and value.ndim == 2:

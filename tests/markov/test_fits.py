@@ -181,6 +181,14 @@ def test_whole_numbers_are_states():
     assert numbers == words
 
 
+@pytest.mark.parametrize(
+    "call", ["y ~ dnPhyloCTMC(tree, fnJC(2))\ny.clamp(x)", 'bayesMk(tree, x, mkDesign(2), "x.log")']
+)
+def test_a_model_that_needs_states_says_how_to_read_numbers_so(call):
+    assert "states=[0, 1]" in error(traits(x="0 0 1 NA") + call)
+    assert "states=[0, 1]" not in error(traits(x="0 0.5 1 NA") + call)
+
+
 def test_comparing_fits(capsys):
     script = SIMULATED + 'aic <- 1\nweights <- 2\na <- fitMk(tree, x, model="ER")\nb <- fitMk(tree, x, model="ARD")\n'
     session = run(script + 'p <- likelihoodRatioTest(a, b)\nw <- aicTable([a, b], ["one", "six"])')

@@ -1,7 +1,10 @@
 """The Rev types of character data."""
 
+import numpy as np
+
 from revpy.errors import RevError
 from revpy.graph.types import declare_class, declare_type
+from revpy.language.display import advice
 from revpy.phylo.characters import ContinuousData, DiscreteData, TaxonData
 
 CONTINUOUS_DATA = declare_type("ContinuousCharacterData")
@@ -24,3 +27,10 @@ def index_of(number: int, count: int, what: str) -> int:
     if not 1 <= number <= count:
         raise RevError(f"there is no {what} {number}: the data have {count}, numbered from 1")
     return number - 1
+
+
+@advice.register
+def _as_states(data: ContinuousData, wanted: str) -> str:
+    if DISCRETE not in wanted or np.nansum(data.cells % 1):
+        return ""
+    return "; to read whole numbers as states, list them all, as in readTraits(file, column, states=[0, 1])"

@@ -22,7 +22,7 @@ from revpy.graph.types import (
 from revpy.kernels import maths
 from revpy.kernels.operands import Untraceable, is_symbolic
 from revpy.kernels.steps import scalar_step
-from revpy.language.display import brief
+from revpy.language.display import advice, brief
 from revpy.language.interpreter import Interpreter
 from revpy.language.variables import Follow, present_type
 
@@ -41,7 +41,8 @@ def _widest(type_: Type) -> Type:
 def _set(variable: Stochastic, x: Node) -> None:
     value, target = x.value, variable.type
     if not fits(x.type, _widest(target)) and not fits(present_type(x), _widest(target)):
-        raise RevError(f"{variable.describe()} is a {target}, so it cannot take the {x.type} {brief(value)}")
+        hint = advice(value, str(target))
+        raise RevError(f"{variable.describe()} is a {target}, so it cannot take the {x.type} {brief(value)}{hint}")
     if target is SIMPLEX and x.type is not SIMPLEX:
         if abs(sum(value) - 1) > _SIMPLEX_TOLERANCE:
             raise RevError(f"{variable.describe()} is a Simplex, but these numbers sum to {sum(value):g}")
