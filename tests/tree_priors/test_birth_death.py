@@ -366,6 +366,15 @@ def test_mistakes(newick, call, message):
     assert message in error(f"{setup(newick)}x ~ {call}, taxa=t.taxa())\nx.clamp(t)")
 
 
+@pytest.mark.parametrize(
+    "call", [f"dnFBDP({RATES}, rho=1, taxa=t.taxa(), initialTree=t", "dnCDBDP(lambda=[1], mu=[0.5], psi=[0.1]"]
+)
+@pytest.mark.parametrize(("newick", "warns"), [("((a:1,b:0.9999):1,(c:1.0002,d:1):1);", True), (FOSSILS, False)])
+def test_living_tips_that_rounding_turns_into_fossils(call, newick, warns, capsys):
+    run(f"{setup(newick)}x ~ {call}, rootAge=t.rootAge())\nx.clamp(t)")
+    assert ("count as fossils" in capsys.readouterr().err) == warns
+
+
 def test_tip_ages_are_checked_against_the_taxa():
     script = (
         setup("(a:4,b:1.004);") + 'x ~ dnFBDP(%s, origin=5, rho=1, taxa=[taxon("a"), taxon("b", age=3)])\nx.clamp(t)'

@@ -1,5 +1,6 @@
 """dnCDBDP."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.builtins.sse.events import EVENT_MAP
 from revpy.builtins.sse.values import TreeWithStates, Unsimulated, with_states
-from revpy.builtins.tree_priors.family import Arguments, Observed, TimeTreePrior, ages_of, tree_prior
+from revpy.builtins.tree_priors.family import Arguments, Observed, TimeTreePrior, ages_of, doubtful_fossils, tree_prior
 from revpy.errors import RevError, listing
 from revpy.graph.types import ANY
 from revpy.kernels.operands import CHAIN_RNG, is_symbolic, shape_of
@@ -122,6 +123,10 @@ class StateDependent(TimeTreePrior):
                 "come from rounding, use the tree's makeUltrametric()"
             )
         return TreeWithStates.of(tree)
+
+    def remarks(self, value: Tree, *parameters: Any) -> Iterator[str]:
+        if np.any(self.arguments(parameters)["rho"]):
+            yield from doubtful_fossils(value)
 
     def tree_density(self, tree: Tree, given: Arguments) -> Any:
         return pruning.log_density(*self.operands(tree, given), given["condition"] == "survival")

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -25,6 +25,7 @@ from revpy.phylo.tree import Tree
 from revpy.phylo.tree_edits import rounding_allowance, with_ages
 
 Arguments = dict[str, Any]
+NEARLY_LIVING = 1e-3  # of the root's age: many published trees are only this close to ultrametric
 PriorT = TypeVar("PriorT", bound="type[TreePrior]")
 
 
@@ -132,6 +133,18 @@ def tree_of(state: Tree | Observed) -> Tree:
 def ages_of(tree: Tree) -> Vector:
     assert tree.ages is not None
     return tree.ages
+
+
+def doubtful_fossils(tree: Tree) -> Iterator[str]:
+    """Rounded lengths leave the deepest tip at the present, and most of the other living ones just short of it."""
+    ages = ages_of(tree)
+    tips = ages[: tree.tip_count]
+    close = np.flatnonzero((tips > 0) & (tips <= NEARLY_LIVING * ages[-1])).tolist()
+    if len(close) > np.count_nonzero(tips == 0):
+        yield (
+            f"{listing([tree.names[tip] for tip in close], 3)} count as fossils, though they are at most "
+            f"{tips[close].max():.3g} old; if they are living, the branch lengths were rounded and must be corrected"
+        )
 
 
 def _agree(age: float, tree: Tree) -> bool:

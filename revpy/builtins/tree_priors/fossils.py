@@ -7,7 +7,7 @@ import numpy as np
 
 from revpy.builtins.distributions.conditions import Condition, each
 from revpy.builtins.tree_priors.birth_death import BirthDeath, rate_conditions
-from revpy.builtins.tree_priors.family import Arguments, PriorT, start_conditions, tree_prior
+from revpy.builtins.tree_priors.family import Arguments, PriorT, doubtful_fossils, start_conditions, tree_prior
 from revpy.builtins.tree_priors.timelines import Episodes, assemble, of_living_samples
 from revpy.errors import RevError
 from revpy.kernels.operands import is_symbolic, shape_of
@@ -61,6 +61,8 @@ class Sampled(BirthDeath):
             if tip < value.tip_count and value.lengths[tip] == 0:
                 yield f"'{value.names[tip]}' is a sampled ancestor at the root, which has density 0; use originAge"
         process = self.process(self.arguments(parameters))
+        if np.ravel(process.event_sampling)[0] > 0:
+            yield from doubtful_fossils(value)
         kinds = [np.ravel(process.event_sampling)[1:], process.bursts, process.mass_extinctions]
         for k in np.flatnonzero(sum(np.greater(kind, 0).astype(int) for kind in kinds if len(kind)) > 1):
             yield f"two kinds of event fall at age {process.times[k]:g}, which has density 0; give them different times"

@@ -7,7 +7,14 @@ import numpy as np
 
 from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.tree_priors.birth_death import BirthDeath, rate_conditions
-from revpy.builtins.tree_priors.family import Arguments, ages_of, start_conditions, taxa_mismatch, tree_prior
+from revpy.builtins.tree_priors.family import (
+    NEARLY_LIVING,
+    Arguments,
+    ages_of,
+    start_conditions,
+    taxa_mismatch,
+    tree_prior,
+)
 from revpy.builtins.tree_priors.timelines import Episodes, assemble
 from revpy.errors import RevError
 from revpy.kernels.operands import Scratch, is_symbolic
@@ -25,7 +32,6 @@ _SAMPLING = (
     'rho: Probability = 1.0, rootAge: RealPos, samplingStrategy: String = "uniform" {uniform|diversified}'
     ', condition: String = "time" {time|survival|nTaxa}, taxa: Taxon[], incompleteClades: Clade[] = NULL'
 )
-_NEARLY_LIVING = 1e-3  # of the root's age: many published trees are only this close to ultrametric
 
 
 def _incomplete(given: Arguments) -> list[Clade]:
@@ -50,7 +56,7 @@ class Living(BirthDeath):
         for rate in self.rates(given):
             rate.check(1)
         oldest = max(given["taxa"], key=lambda taxon: taxon.age)
-        if not is_symbolic(given["rootAge"]) and oldest.age > _NEARLY_LIVING * max(1, given["rootAge"]):
+        if not is_symbolic(given["rootAge"]) and oldest.age > NEARLY_LIVING * max(1, given["rootAge"]):
             self.refuse_fossil(oldest.name, oldest.age)
         for clade in _incomplete(given):
             Constraints(given["taxa"], rooted=True).group(clade, "the incomplete clade")
@@ -62,7 +68,7 @@ class Living(BirthDeath):
         oldest = int(ages[: tree.tip_count].argmax())
         if ages[oldest] == 0:
             return tree
-        if ages[oldest] > _NEARLY_LIVING * ages[-1]:
+        if ages[oldest] > NEARLY_LIVING * ages[-1]:
             self.refuse_fossil(tree.names[oldest], ages[oldest])
         ages[: tree.tip_count] = 0
         return with_ages(tree, ages)
