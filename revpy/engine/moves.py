@@ -203,6 +203,7 @@ class Move:
     tune: bool = True
     target_rate: float = 0.44
     position: Position | None = None
+    subjects: tuple[Node, ...] = ()  # its arguments that were stochastic when it was made
     adds: Literal["nothing", "variables", "variables with a direction"] = "nothing"
     added: tuple[tuple[Node, bool | None], ...] = ()  # what addVariable() gave it, and whether that goes up
     learns: bool = False  # it tunes itself after every try, and not at each tuning interval

@@ -81,6 +81,11 @@ MISTAKES = {
     "burn-in of 1.0": ('t = readTreeTrace("four.trees", burnin=1.0)', "error", 1, ["below 1"]),
     "a vector of one tree": ('t = readTrees("one.tre")\nt.rootAge()', "error", 2, ["'t'", "vector of one", "t[1].rootAge()"]),
     "index 0": ("x <- [1, 2, 3]\nx[0]", "error", 2, ["'x'", "index 0", "from 1 to 3"]),
+    "move on a variable that was then fixed": (
+        "s ~ dnExponential(1); mu ~ dnNormal(0, 1); moves = [mvScale(s), mvSlide(mu)]\ns <- 2.0\n"
+        f"y ~ dnNormal(mu, s); y.clamp(1); m = model(y)\n{RUN}",
+        "warning", 2, ["'s' is no longer stochastic", "left out: mvScale"],
+    ),
     "move never accepted": (
         "mu ~ dnNormal(0, 1); y ~ dnNormal(mu, 1); y.clamp(1)\nmoves = [mvSlide(mu, delta=1e9)]\n"
         "mcmc(model(y), VectorMonitors(), moves).run(500)",
@@ -146,3 +151,10 @@ def test_several_models_may_be_built_before_any_is_run(capsys):
 def test_adding_in_place_freezes_a_random_value(capsys):
     run("m ~ dnNormal(0, 1); total <- 0; total += m; y ~ dnNormal(total, 1); y.clamp(1); model(m)")
     assert "'total' froze the value" in capsys.readouterr().err
+
+
+def test_a_move_stays_if_its_variable_was_fixed_only_after_model(capsys):
+    script = "s ~ dnExponential(1); y ~ dnNormal(0, s); y.clamp(1); moves = [mvScale(s)]; m = model(y); s <- 2.0"
+    text, finished = messages(f"{script}\nmcmc(m, VectorMonitors(), moves).run(10)", capsys)
+    assert finished
+    assert "warning" not in text

@@ -2,16 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from revpy.engine import loop
 from revpy.engine.analysis import Analysis
-from revpy.engine.moves import blind_spots
+from revpy.engine.moves import Move, blind_spots
 from revpy.engine.sampler import BuiltMove, Sampler
 from revpy.errors import Position, listing
 from revpy.graph.model import Model
-from revpy.graph.nodes import Node, Stochastic, ancestors
+from revpy.graph.nodes import Collection, Node, Stochastic, ancestors
 from revpy.graph.types import INTEGER, fits, is_number, scalar_type
 from revpy.language.display import brief
 
@@ -78,6 +78,19 @@ def _replaced_in_loops(model: Model) -> Iterator[Advice]:
                 node.position,
             )
         original.__dict__.pop("passes", None)  # a loop that builds a model in each pass is sound
+
+
+def without_outdated_moves(model: Model, moves: Sequence[Move]) -> tuple[list[Move], list[Advice]]:
+    """A script may define a variable anew, with := or <-, after it made moves for it. Those have nothing to move."""
+    kept, outdated = [], defaultdict(list)
+    for move in moves:
+        subject = model.copy_of(move.subjects[0]) if move.subjects else None
+        if subject and not isinstance(subject, Stochastic | Collection):
+            outdated[subject].append(move.name)
+        else:
+            kept.append(move)
+    message = "'{}' is no longer stochastic after this line, so the moves made for it before are left out: {}"
+    return kept, [Advice(message.format(node.name, listing(names)), node.position) for node, names in outdated.items()]
 
 
 def about_analysis(sampler: Sampler, position: Position | None) -> Iterator[Advice]:

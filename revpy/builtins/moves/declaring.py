@@ -9,7 +9,7 @@ from revpy.builtins.moves.targets import Choose, reals, signed
 from revpy.builtins.registry import F, declare
 from revpy.engine.moves import Elements, Move, MoveContext, Proposal, Tuning
 from revpy.errors import RevError
-from revpy.graph.nodes import Node
+from revpy.graph.nodes import Node, Stochastic
 from revpy.graph.types import declare_class, declare_type
 from revpy.kernels.operands import CHAIN_RNG
 from revpy.kernels.types import parameter_kinds
@@ -44,7 +44,8 @@ def move(declaration: str, *, target_rate: float | None = None, flag: str = "", 
             if not 0 < target < 1 or not weight < 1e9:
                 raise RevError(f"{name}() needs a tuneTarget between 0 and 1, and a weight below 1e9")
             position = interpreter.position if interpreter else None
-            return Move(name, lambda context: build(context, *own), weight, tune, target, position, **fields)
+            subjects = tuple(argument for argument in own if isinstance(argument, Stochastic))
+            return Move(name, lambda context: build(context, *own), weight, tune, target, position, subjects, **fields)
 
         full = f"{declaration[:-1]}{'' if declaration.endswith('()') else ', '}{common}) -> Move"
         tuned = _LEARNS if fields.get("learns") else _TUNED

@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from revpy.builtins.core.diagnoses import about_analysis, about_run, starting_densities
+from revpy.builtins.core.diagnoses import about_analysis, about_run, starting_densities, without_outdated_moves
 from revpy.builtins.core.models import show_value
 from revpy.builtins.registry import procedure
 from revpy.builtins.runs.convergence import convergence_monitor, report_convergence
@@ -64,7 +64,9 @@ def started(
         from revpy.builtins.automatic.choosing import automatic_moves
 
         recipe = recipe._replace(choose_more=automatic_moves)
-    position, sampler = interpreter.position, Sampler(recipe)
+    position, (moves, advice) = interpreter.position, without_outdated_moves(recipe.model, recipe.moves)
+    interpreter.advise(advice)
+    sampler = Sampler(recipe._replace(moves=moves))
     replicates = independent_runs(sampler, interpreter.rng, runs, heats, tempering)
     analysis = Analysis(replicates, team_of(interpreter), interpreter.notify, combine)
     interpreter.advise(about_analysis(sampler, position))
