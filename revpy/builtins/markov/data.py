@@ -42,7 +42,7 @@ def polymorphic_states(x: Trait, ordered: bool, order: list[str] | None, most: i
     """A trait with each combination of its states as a state, to clamp to a model from fnPolyMk().
 
     The combinations come by size: A, B, C, A+B, A+C, B+C, A+B+C. If ordered, they are the runs of neighbours,
-    by their first member: A, A+B, A+B+C, B, B+C, C.
+    by their first member: A, A+B, A+B+C, B, B+C, C. None has more than maxPoly states.
 
     > polyStates(simMk(tree, fnJC(3), states=["A", "B", "A+B"])).show()
     """

@@ -53,12 +53,17 @@ for declaration, attribute, doc in [
     ("PagelFit.likelihoodRatio() -> RealPos", "likelihood_ratio", "Twice the gain in log likelihood from dependence."),
     ("PagelFit.pValue() -> Probability", "p_value", "Of the likelihood ratio, from the chi-squared distribution."),
 ]:
-    declare(declaration, attrgetter(attribute), doc=doc)
+    owner, _, call = declaration.partition(" ")[0].partition(".")
+    receiver = {"MkFit": "mk_fit", "GammaMkFit": "gamma_fit", "PagelFit": "pagel_fit"}[owner]
+    declare(declaration, attrgetter(attribute), doc=f"{doc}\n> {receiver}.{call.rpartition('|')[2]}")
 
 
 @function("MkFit.states() -> String[]")
 def states(fit: MkFit) -> list[str]:
-    """The names of the model's states, in the order of Q()."""
+    """The names of the model's states, in the order of Q().
+
+    > mk_fit.states()
+    """
     return list(fit.states)
 
 

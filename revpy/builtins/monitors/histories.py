@@ -81,6 +81,7 @@ def ancestral_states(lowering: Lowering, added: list[Node], digits: int, tree: T
     """Draw the states of all nodes jointly at each sample. `type` is that of the data.
 
     end_i is the state at node i of `tree`, and start_i the state just after the speciation that begins its branch.
+    withTips and withStartStates choose the columns. The process is a `ctmc`, or a `cdbdp` if it is a tree.
 
     > monitor = mnJointConditionalAncestralState(tree, ctmc=ctmc, type="Standard", filename="output/states.log")
     """
@@ -123,7 +124,7 @@ def character_maps(lowering: Lowering, added: list[Node], digits: int, *argument
     """Draw the whole history of the character `index` at each sample, and log each branch as {state,time:...}.
 
     A branch is listed from its young end to its old end, or the other way with use_simmap_default=FALSE.
-    include_simmap adds the whole tree in SIMMAP format.
+    include_simmap adds the whole tree in SIMMAP format. The process is a `ctmc`, or a `cdbdp` if it is a tree.
 
     > monitors.append(mnStochasticCharacterMap(cdbdp=bisse, filename="output/maps.log"))
     """

@@ -24,6 +24,9 @@ BURNIN = "burnin: Integer|Real = NULL"
 _PAGE = 'title: String = "", width: RealPos = NULL, height: RealPos = NULL'
 _USUAL_BURNIN = 0.25
 
+_ABOUT_PAGE = "The name of `file` chooses PNG, SVG or PDF. `width` and `height` are in inches."
+_ABOUT_BURNIN = " `burnin` is a fraction or a number of the samples in a log, by default a quarter."
+
 Drawing = Callable[..., "Plot"]
 
 
@@ -35,7 +38,9 @@ def plot(head: str, options: str) -> Callable[[Drawing], Drawing]:
     subjects = head.count(": ")
 
     def register(draw: Drawing) -> Drawing:
-        @procedure(f'{head[:-1]}, file/filename: String = "", {options}, {_PAGE}) -> Any')
+        doc = f"{draw.__doc__}\n\n{_ABOUT_PAGE}{_ABOUT_BURNIN * (BURNIN in options)}"
+
+        @procedure(f'{head[:-1]}, file/filename: String = "", {options}, {_PAGE}) -> Any', doc=doc)
         @functools.wraps(draw)
         def deliver(interpreter: Interpreter, *arguments: Any) -> "Plot | None":
             from revpy.plots import canvas, output

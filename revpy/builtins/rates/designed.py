@@ -36,6 +36,8 @@ def mk_design(states: int, model: str) -> IntMatrix:
 def polymorphic_design(states: int, model: str, ordered: bool, most: int | None) -> IntMatrix:
     """The design matrix of fitpolyMk() for a trait with nStates single states, over the states of polyStates().
 
+    model, ordered and maxPoly are as in fitpolyMk().
+
     > polyDesign(2, "ARD")
     """
     return designs.polymorphic_design(designs.state_sets(states, ordered, most), model)

@@ -75,7 +75,10 @@ def unscaled(rates: Any, label: str) -> Any:
 
 @guarded("fnJC(num_states/numStates: Natural) -> RateMatrix", each("at least 2", lambda n: n >= 2, "num_states"))
 def jukes_cantor(n: int) -> Any:
-    """Equal rates between all states: 1/(num_states - 1), which is one expected change per unit of time."""
+    """Equal rates between all states: 1/(num_states - 1), which is one expected change per unit of time.
+
+    > Q <- fnJC(4)
+    """
     check_size(fixed(n, "the number of states") ** 2)
     return np.where(np.eye(n), -1.0, 1 / (n - 1))
 
@@ -93,6 +96,8 @@ def free_k(rates: Any, rescaled: bool, _method: str) -> Any:
 
     Unless rescaled=FALSE, the rates are scaled to one expected change per unit of time at stationarity.
     Every matrixExponentialMethod means the same matrix, and one method that is accurate for all of them is used.
+
+    > Q := fnFreeK([rate, 2 * rate], rescaled=FALSE)
     """
     return _free(rates, rescaled)
 
@@ -111,6 +116,8 @@ def free_binary(rates: Any, rescaled: bool) -> Any:
     """Two states, with the rates from 0 to 1 and from 1 to 0.
 
     Unless rescaled=FALSE, the rates are scaled to one expected change per unit of time at stationarity.
+
+    > Q := fnFreeBinary([rate, 2 * rate], rescaled=FALSE)
     """
     return _binary(rates, rescaled)
 
@@ -157,5 +164,7 @@ def hidden_states(observed: Any, hidden: Any, rescaled: bool) -> Any:
 
     The observed state varies fastest: 0A, 1A, 0B, 1B. Unless rescaled=FALSE, the rates are scaled to one
     expected change per unit of time at stationarity.
+
+    > Q := fnHiddenStateRateMatrix([0.1, 0.2], [rate, rate], rescaled=FALSE)
     """
     return _hidden(observed, hidden, rescaled)

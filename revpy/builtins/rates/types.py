@@ -19,25 +19,37 @@ RATE_MATRIX = declare_type("RateMatrix", RATE_GENERATOR)
 
 @function("[](x: RateGenerator, index: Integer) -> Real[]", traceable=True)
 def row(q: Any, index: Any) -> Any:
-    """The rates out of one state, counted from 1."""
+    """The rates out of one state, counted from 1.
+
+    > fnJC(3)[1]
+    """
     return element(q, index)
 
 
 @function("RateGenerator.size() -> Natural", traceable=True)
 def state_count(q: Any) -> int:
-    """The number of states."""
+    """The number of states.
+
+    > fnJC(3).size()
+    """
     return length(q)
 
 
 @function("RateGenerator.getStateDescriptions() -> String[]", traceable=True)
 def state_descriptions(q: Any) -> list[str]:
-    """The states, as numbers from 0."""
+    """The states, as numbers from 0.
+
+    > fnJC(3).getStateDescriptions()
+    """
     return [str(state) for state in range(length(q))]
 
 
 @function("RateGenerator.getStationaryFrequencies() -> Simplex", traceable=True)
 def stationary_frequencies(q: Any) -> Any:
-    """The frequencies that the states settle at. If those depend on the start, it is from equal frequencies."""
+    """The frequencies that the states settle at. If those depend on the start, it is from equal frequencies.
+
+    > fnFreeK([1, 3]).getStationaryFrequencies()
+    """
     n = length(q)
     return array_step((n,), generators.stationary, q, Scratch((n + 3, n)))
 
@@ -52,6 +64,9 @@ def _exponential(out: Cube, q: Matrix, rate: float, start: float, end: float) ->
     traceable=True,
 )
 def transition_probabilities(q: Any, rate: Any, start: Any, end: Any) -> Any:
-    """exp(Q x rate x the time between the ages): row i holds the probabilities of each end, given the start i."""
+    """exp(Q x rate x the time between the ages): row i holds the probabilities of each end, given the start i.
+
+    > fnJC(2).getTransitionProbabilities(rate=0.5, startAge=3, endAge=1)
+    """
     n = length(q)
     return array_step((n, n), _exponential, q, rate, start, end)

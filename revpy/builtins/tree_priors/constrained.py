@@ -118,6 +118,8 @@ class ConstrainedTopology(Family):
 
     A draw is initialTree, or else a starting tree that meets the constraints, in which a clade with an age has that
     age. It is exact for uniform topologies under plain clades.
+
+    > timetree ~ dnConstrainedTopology(dnBDP(lambda=rate, rootAge=3, taxa=tree.taxa()), [clade("A", "B")])
     """
 
     follows_parameters = True

@@ -113,6 +113,9 @@ class Treatment(Sampled):
 
     A draw is initialTree, or else exact, given the taxa at their ages. It is only a starting tree if there are bursts,
     fossils together with past sampling events, or very many fossils (more than about 400).
+
+    > taxa <- fossil_tree.taxa()
+    > timetree ~ dnBDSTP(originAge=5, lambda=[1, 2], mu=0.5, phi=0.2, r=0.5, Phi=1, timeline=[2], taxa=taxa)
     """
 
 
@@ -123,6 +126,8 @@ class Fossilized(Sampled):
     """The fossilized birth-death process: dnBDSTP, with lineages that go on after they leave a fossil (r = 0).
 
     The arguments, and which draws are exact, are as there.
+
+    > timetree ~ dnFBDP(originAge=5, lambda=1, mu=0.5, psi=0.2, rho=1, taxa=fossil_tree.taxa())
     """
 
 
@@ -134,4 +139,7 @@ class Phylodynamic(Sampled):
     """dnBDSTP for an epidemic: by default sampling ends an infection, and there is no sampling event at the present.
 
     The arguments, and which draws are exact, are as there.
+
+    > cases <- [taxon("A", age=0.1), taxon("B", age=0.4), taxon("C", age=0.7)]
+    > timetree ~ dnPhylodynamicBDP(originAge=2, lambda=2, mu=0.5, psi=0.5, taxa=cases)
     """

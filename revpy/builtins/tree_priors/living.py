@@ -110,6 +110,8 @@ class ConstantRates(Living):
     they leave this many ("nTaxa"). The density is that of a named tree, and has no factor for the root's split.
 
     A draw is exact, given the taxa. With incompleteClades it is only a starting tree.
+
+    > timetree ~ dnBirthDeath(lambda=rate, mu=0.1, rho=0.5, rootAge=3, condition="survival", taxa=tree.taxa())
     """
 
     requires = (*rate_conditions("lambda", "mu"), *positive("rho"), *start_conditions("rootAge"))
@@ -129,6 +131,8 @@ class EpisodicRates(Living):
     Rate i holds on the younger side of time i, even if the times are out of order, and the last rate beyond them all.
 
     A draw is exact, given the taxa. With incompleteClades it is only a starting tree, and with initialTree that tree.
+
+    > timetree ~ dnEpisodicBirthDeath(lambdaRates=[2, 1], lambdaTimes=[1], muRates=0.1, rootAge=3, taxa=tree.taxa())
     """
 
     requires = (

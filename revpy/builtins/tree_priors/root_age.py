@@ -55,19 +55,29 @@ def _give(interpreter: Interpreter, variable: Stochastic, x: Node, clamps: bool)
 
 @procedure("TimeTree<stochastic>.clamp(x: Any<node>)")
 def clamp(interpreter: Interpreter, variable: Stochastic, x: Node) -> None:
-    """Fix the variable at an observed tree. A stochastic rootAge takes the age of its root, and stays there."""
+    """Fix the variable at an observed tree. A stochastic rootAge takes the age of its root, and stays there.
+
+    > psi.clamp(tree)
+    """
     _give(interpreter, variable, x, clamps=True)
 
 
 @procedure("TimeTree<stochastic>.setValue(x: Any<node>)")
 def set_value(interpreter: Interpreter, variable: Stochastic, x: Node) -> None:
-    """Give the variable a tree. A stochastic rootAge takes the age of its root, which follows it from then on."""
+    """Give the variable a tree. A stochastic rootAge takes the age of its root, which follows it from then on.
+
+    > psi.setValue(tree)
+    """
     _give(interpreter, variable, x, clamps=False)
 
 
 @procedure("TimeTree<stochastic>.unclamp()")
 def unclamp(interpreter: Interpreter, variable: Stochastic) -> None:
-    """Free a clamped tree. It keeps its value, and its root follows rootAge again."""
+    """Free a clamped tree. It keeps its value, and its root follows rootAge again.
+
+    > psi.clamp(tree)
+    > psi.unclamp()
+    """
     stochastic.unclamp(interpreter, variable)
     if isinstance(variable.state, Observed):
         variable.restore(variable.state.tree, True)

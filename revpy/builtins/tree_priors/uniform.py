@@ -40,6 +40,8 @@ class UniformTimeTree(TimeTreePrior):
     """Splits at independent, uniform ages below the root: (n-2)! / rootAge^(n-2), with no term for the topology.
 
     A draw is exact, with all labelled histories equally likely, if all taxa are living; else it is a starting tree.
+
+    > timetree ~ dnUniformTimeTree(rootAge=3, taxa=tree.taxa())
     """
 
     requires = start_conditions("rootAge")
@@ -67,6 +69,8 @@ class UniformTopology(TreePrior):
 
     The density is 0 unless the outgroup and each constraint is a clade (without a root, one side of a branch), and is
     not renormalised. A draw has branches of length 1. It is exact, unless a clade has optional matches.
+
+    > topology ~ dnUniformTopology(tree.taxa(), outgroup=clade("A"))
     """
 
     has_times = False
@@ -122,7 +126,10 @@ def _with_lengths(topology: float, lengths: Vector, each: Density) -> float:
     ", branchLengthDistribution: Distribution__RealPos) ~ BranchLengthTree"
 )
 class UniformTopologyBranchLength(UniformTopology):
-    """An unrooted dnUniformTopology with 2n-3 independent branch lengths. A draw is exact."""
+    """An unrooted dnUniformTopology with 2n-3 independent branch lengths. A draw is exact.
+
+    > unrooted ~ dnUniformTopologyBranchLength(tree.taxa(), branchLengthDistribution=dnExponential(10))
+    """
 
     has_times = True
 

@@ -28,7 +28,10 @@ _MOST_STATES = 10_000
 
 @procedure('readAncestralStateTrace(file: String, separator/delimiter: String = "") -> AncestralStateTrace[]')
 def read_states(interpreter: Interpreter, file: str, separator: str) -> list[StateTrace]:
-    """The columns of a log of ancestral states or of character histories."""
+    """The columns of a log of ancestral states or of character histories.
+
+    > states <- readAncestralStateTrace(states_file)
+    """
     return read_state_traces(file, separator, interpreter.warn)
 
 
@@ -61,6 +64,10 @@ def ancestral_state_tree(
 
     Without `tree_trace`, it must be the tree that the states were drawn on. With it, probabilities are among the
     sampled trees that have the clade. A "conditional" reconstruction takes each parent's likeliest state as given.
+
+    The states are those of the character `site`. include_start_states adds those at the old end of each branch.
+
+    > ancestralStateTree(tree, readAncestralStateTrace(states_file), file="output/states.tre")
     """
     if site < 1 or not 1 <= shown <= _MOST_STATES:
         raise RevError("sites are numbered from 1" if site < 1 else f"nStates must lie between 1 and {_MOST_STATES}")
@@ -92,6 +99,9 @@ def character_map_tree(
 
     The files are SIMMAP trees of that state, of its probability, and of the probability of a change, in percent.
     The histories must have been logged youngest part first, as is the default.
+
+    > maps <- readAncestralStateTrace(maps_file)
+    > characterMapTree(tree, maps, character_file="output/map.tre", posterior_file="output/support.tre")
     """
     if not 1 <= slices <= _MOST_SLICES:
         raise RevError(f"num_time_slices must lie between 1 and {_MOST_SLICES}")
@@ -123,6 +133,8 @@ def summarize_character_maps(
     """Write a table with a row for each change in each sampled history, and for each branch without one.
 
     `use_simmap_default` must be what the monitor was given.
+
+    > summarizeCharacterMaps(tree, readAncestralStateTrace(maps_file), file="output/events.tsv")
     """
     rows = event_rows(tree, _samples(tree, columns, trees, burnin), youngest_first)
     write_table(file, itertools.chain([EVENT_COLUMNS], rows), separator or "\t")

@@ -22,7 +22,10 @@ from revpy.phylo.tree_shapes import regular_tree, renumbered_like, resolved
 
 @mutator(f"Tree.dropTip|removeTaxa(node/taxa: Natural|{TAXA})")
 def drop_tips(tree: Tree, which: int | Taxa) -> Tree:
-    """Remove tips, given by name or by number. The other nodes keep their ages, and are numbered afresh."""
+    """Remove tips, given by name or by number. The other nodes keep their ages, and are numbered afresh.
+
+    > tree.dropTip(["A", "C"])
+    """
     if not isinstance(which, int):
         return tree_edits.without_tips(tree, [tree.tip_named(taxon.name) for taxon in taxa_in(which)])
     if node_numbered(tree, which) >= tree.tip_count:
@@ -33,7 +36,11 @@ def drop_tips(tree: Tree, which: int | Taxa) -> Tree:
 @function("fnExtantTree(tree: TimeTree) -> TimeTree")
 @mutator("Tree.dropFossils()")
 def drop_fossils(tree: Tree) -> Tree:
-    """The tree without the tips that are older than the present."""
+    """The tree without the tips that are older than the present.
+
+    > fossil_tree.dropFossils()
+    > living := fnExtantTree(fossil_tree)
+    """
     return drop_tips(tree, [*fossils(tree)])
 
 
@@ -42,7 +49,12 @@ def drop_fossils(tree: Tree) -> Tree:
     f"retain/retainTaxa: {TAXA} = NULL) -> Tree"
 )
 def pruned(tree: Tree, prune: Taxa | None, without_fossils: bool, retain: Taxa | None) -> Tree:
-    """The tree without the taxa in `prune`, or with only those in `retain`."""
+    """The tree without the taxa in `prune`, or with only those in `retain`.
+
+    `pruneFossils` also drops the tips that are older than the present.
+
+    > fnPruneTree(tree, retain=["A", "C", "D"])
+    """
     if prune is not None and retain is not None:
         raise RevError("fnPruneTree() takes prune or retain, but not both")
     dropped = taxa_in(prune or []) + (fossils(tree) if without_fossils else [])
@@ -54,7 +66,10 @@ def pruned(tree: Tree, prune: Taxa | None, without_fossils: bool, retain: Taxa |
 
 @mutator(f"Tree.addFossil(fossil: Taxon, clade: {TAXA})")
 def add_fossil(tree: Tree, fossil: Taxon, clade: Taxa) -> Tree:
-    """Join a taxon to the branch above a clade, halfway along the part of it that is older than the taxon."""
+    """Join a taxon to the branch above a clade, halfway along the part of it that is older than the taxon.
+
+    > tree.addFossil(taxon("Fossil", age=1.5), clade("A", "B"))
+    """
     node, ages = ancestor_index(tree, clade) - 1, ages_of(tree)
     above = parent(tree, node + 1) - 1
     if fossil.age > ages[above]:
@@ -72,19 +87,28 @@ def add_fossil(tree: Tree, fossil: Taxon, clade: Taxa) -> Tree:
 
 @mutator("Tree.setTaxonName(current: String, new: String)")
 def rename(tree: Tree, current: str, new: str) -> Tree:
-    """Rename a tip."""
+    """Rename a tip.
+
+    > tree.setTaxonName("A", "Homo_sapiens")
+    """
     return tree_edits.renamed(tree, tree.tip_named(current), new)
 
 
 @mutator("Tree.rescale(factor: RealPos)")
 def rescale(tree: Tree, factor: float) -> Tree:
-    """Multiply every branch length and age."""
+    """Multiply every branch length and age.
+
+    > tree.rescale(1 / tree.rootAge())
+    """
     return tree_edits.rescaled(tree, factor)
 
 
 @mutator("Tree.offset(factor: RealPos)")
 def offset(tree: Tree, time: float) -> Tree:
-    """Make every node older by the same time."""
+    """Make every node older by the same time.
+
+    > tree.offset(66)
+    """
     return tree_edits.with_ages(tree, ages_of(tree) + time, tree.lengths)
 
 
@@ -97,7 +121,10 @@ def _with_ages(tree: Tree, ages: Floats) -> Tree:
 
 @function("fnTreeScale(scale: RealPos, tree: TimeTree, tipAges: RealPos|RealPos[] = 0.0) -> TimeTree", traceable=True)
 def scaled(scale: Any, tree: Tree, tip_ages: Any) -> Any:
-    """The tree with the ages of its internal nodes multiplied, and its tips at `tipAges`."""
+    """The tree with the ages of its internal nodes multiplied, and its tips at `tipAges`.
+
+    > scaled := fnTreeScale(rate, tree)
+    """
     if size_of(tip_ages) not in (1, tree.tip_count):
         raise RevError(f"tipAges needs one age, or one for each of the {tree.tip_count} tips")
     if is_symbolic((scale, tree, tip_ages)):
@@ -110,7 +137,10 @@ def scaled(scale: Any, tree: Tree, tip_ages: Any) -> Any:
 
 @mutator("Tree.setAge(index: Natural, value: RealPos)")
 def set_age(tree: Tree, node: int, age: float) -> Tree:
-    """Move one node in time."""
+    """Move one node in time.
+
+    > tree.setAge(tree.getRootIndex(), 5)
+    """
     ages = ages_of(tree).copy()
     ages[node_numbered(tree, node)] = age
     return _with_ages(tree, ages)
@@ -118,7 +148,10 @@ def set_age(tree: Tree, node: int, age: float) -> Tree:
 
 @mutator("Tree.setBranchLength(index: Natural, value: RealPos)")
 def set_length(tree: Tree, node: int, length: float) -> Tree:
-    """Set the length of the branch above a node. A time tree's ages are then measured from its deepest tip."""
+    """Set the length of the branch above a node. A time tree's ages are then measured from its deepest tip.
+
+    > tree.setBranchLength(1, 0.5)
+    """
     lengths = tree.lengths.copy()
     lengths[node_numbered(tree, node)] = length
     changed = tree.same_shape(lengths=lengths)
@@ -127,7 +160,12 @@ def set_length(tree: Tree, node: int, length: float) -> Tree:
 
 @function("fnTreeAssembly|treeAssembly(topology: Tree, brlens: RealPos[]) -> BranchLengthTree", traceable=True)
 def assembled(topology: Tree, lengths: Any) -> Any:
-    """A topology with element i of `brlens` as the length of the branch above node i."""
+    """A topology with element i of `brlens` as the length of the branch above node i.
+
+    > topology ~ dnUniformTopology(tree.taxa())
+    > for (i in 1:5) lengths[i] ~ dnExponential(10)
+    > assembled := fnTreeAssembly(topology, lengths)
+    """
     if size_of(lengths) != topology.node_count - 1:
         raise RevError(f"the tree has {topology.node_count - 1} branches, but there are {size_of(lengths)} lengths")
     if is_symbolic((topology, lengths)):
@@ -137,32 +175,50 @@ def assembled(topology: Tree, lengths: Any) -> Any:
 
 @function("Tree.makeUltrametric() -> TimeTree")
 def make_ultrametric(tree: Tree) -> Tree:
-    """A time tree in which each tip's branch is stretched until it reaches the present."""
+    """A time tree in which each tip's branch is stretched until it reaches the present.
+
+    > fossil_tree.makeUltrametric()
+    """
     return tree_edits.ultrametric(tree)
 
 
 @mutator("Tree.collapseNegativeBranches(length: RealPos = 0.0)")
 def collapse_negative(tree: Tree, length: float) -> Tree:
-    """Make each node that is younger than a child older than it by `length`."""
+    """Make each node that is younger than a child older than it by `length`.
+
+    > tree.collapseNegativeBranches(0.001)
+    """
     return tree_edits.without_negative_branches(tree, ages_of(tree), length)
 
 
 @function("TimeTree.unroot() -> BranchLengthTree")
 @mutator("BranchLengthTree.unroot()")
 def unroot(tree: Tree) -> Tree:
-    """Join the two branches at the root. A time tree stays as it is, and gives an unrooted copy."""
+    """Join the two branches at the root. A time tree stays as it is, and gives an unrooted copy.
+
+    > tree.unroot()
+    """
     return tree_edits.unrooted(tree)
 
 
 @mutator(f"Tree.reroot(outgroup/clade/leaf: {TAXA}, makeBifurcating/make_bifurcating: Bool = FALSE)")
 def reroot(tree: Tree, outgroup: Taxa, bifurcating: bool) -> Tree:
-    """Hang the tree from the node next to the outgroup, or root it halfway along that branch. Ages are dropped."""
+    """Hang the tree from the node next to the outgroup, or root it halfway along that branch. Ages are dropped.
+
+    The latter is with `makeBifurcating`.
+
+    > tree.reroot(clade("A"), makeBifurcating=TRUE)
+    """
     return tree_edits.rerooted(tree, tips_named(tree, outgroup), bifurcating)
 
 
 @mutator("Tree.suppressOutdegreeOneNodes(replace: Bool = FALSE)")
 def suppress_knuckles(tree: Tree, replace: bool) -> Tree:
-    """Remove the nodes that have one child. With `replace`, a named one becomes a tip on a branch of length 0."""
+    """Remove the nodes that have one child. With `replace`, a named one becomes a tip on a branch of length 0.
+
+    > knuckled <- readTrees(text="((A:1)Fossil:1,B:2);")[1]
+    > knuckled.suppressOutdegreeOneNodes(replace=TRUE)
+    """
     return tree_edits.without_knuckles(tree, keep_named=replace)
 
 
@@ -183,17 +239,29 @@ def make_bifurcating(tree: Tree, keep_named: bool, outgroup: Taxa | None) -> Tre
 
 @mutator("Tree.resolveMultifurcations(resolveRoot: Bool = FALSE)", takes_context=True)
 def resolve(interpreter: Interpreter, tree: Tree, resolve_root: bool) -> Tree:
-    """Split each node with more than two children at random, by branches of length 0."""
+    """Split each node with more than two children at random, by branches of length 0.
+
+    The root is split too with `resolveRoot`.
+
+    > bush <- readTrees(text="((A:1,B:1,C:1):1,D:2);")[1]
+    > bush.resolveMultifurcations()
+    """
     return resolved(tree, interpreter.rng, resolve_root)
 
 
 @mutator("Tree.renumberNodes(referenceTree: Tree)")
 def renumber(tree: Tree, reference: Tree) -> Tree:
-    """Number the nodes as in another tree of the same topology."""
+    """Number the nodes as in another tree of the same topology.
+
+    > tree.renumberNodes(readTrees(text="((D:1,C:1):1,(B:1,A:1):1);")[1])
+    """
     return renumbered_like(tree, reference)
 
 
 @function('simTree(num_taxa/numTaxa: Natural, type: String = "balanced" {balanced|caterpillar}) -> TimeTree')
 def simple_tree(tip_count: int, shape: str) -> Tree:
-    """A time tree of one of two extreme shapes, in which each node is one unit older than its older child."""
+    """A time tree of one of two extreme shapes, in which each node is one unit older than its older child.
+
+    > simTree(8, "caterpillar")
+    """
     return regular_tree(tip_count, balanced=shape == "balanced")

@@ -16,7 +16,13 @@ TREE_KIND = 'treetype: String = "clock" {clock|non-clock}, unroot_nonclock: Bool
 
 @procedure(f'readTrees(file: String = "", text: String = "", {TREE_KIND}) -> Tree[]')
 def read_trees(interpreter: Interpreter, file: str, text: str, kind: str, unroot: bool) -> list[Tree]:
-    """The trees in a Newick or NEXUS file, or in `text`. The ages of a clock tree are measured from its deepest tip."""
+    """The trees in a Newick or NEXUS file, or in `text`. The ages of a clock tree are measured from its deepest tip.
+
+    A non-clock tree loses its root, unless unroot_nonclock=FALSE.
+
+    > readTrees(text="((A:1,B:1):2,C:3);")[1]
+    > readTrees(newick_file, treetype="non-clock")[1]
+    """
     if bool(file) == bool(text):
         raise RevError("readTrees() needs either a file or text=")
     document = Document(file, read_text(file)) if file else Document("the text", text)
@@ -26,13 +32,19 @@ def read_trees(interpreter: Interpreter, file: str, text: str, kind: str, unroot
 
 @procedure("readBranchLengthTrees(file: String) -> BranchLengthTree[]")
 def read_branch_length_trees(interpreter: Interpreter, file: str) -> list[Tree]:
-    """The trees in a Newick or NEXUS file, without ages and rooted as they are written."""
+    """The trees in a Newick or NEXUS file, without ages and rooted as they are written.
+
+    > readBranchLengthTrees(newick_file)[1]
+    """
     return read_trees(interpreter, file, "", "non-clock", False)
 
 
 @procedure("writeNexus(filename: String, data/tree/trees: Tree|Tree[])")
 def write_nexus(_: Interpreter, filename: str, trees: Tree | list[Tree]) -> None:
-    """Write a tree, or several, as NEXUS. Branch lengths keep all their digits."""
+    """Write a tree, or several, as NEXUS. Branch lengths keep all their digits.
+
+    > writeNexus("output/tree.nex", tree)
+    """
     save_trees(filename, trees if isinstance(trees, list) else [trees], repr)
 
 

@@ -15,19 +15,28 @@ from revpy.phylo.tree import Tree
 
 @function("symmetricDifference|symDiff(tree1: Tree, tree2: Tree) -> RealPos")
 def robinson_foulds(first: Tree, second: Tree) -> float:
-    """How many clades are in just one of two trees; how many splits, unless both are rooted."""
+    """How many clades are in just one of two trees; how many splits, unless both are rooted.
+
+    > symmetricDifference(tree, psi)
+    """
     return symmetric_difference(first, second)
 
 
 @function("Tree.hasSameTopology(tree: Tree) -> Bool")
 def has_same_topology(tree: Tree, other: Tree) -> bool:
-    """Whether two trees have the same tips and the same clades; the same splits, unless both are rooted."""
+    """Whether two trees have the same tips and the same clades; the same splits, unless both are rooted.
+
+    > tree.hasSameTopology(psi)
+    """
     return tree.tips_by_key.keys() == other.tips_by_key.keys() and not symmetric_difference(tree, other)
 
 
 @function("branchScoreDistance(tree1: Tree, tree2: Tree) -> RealPos")
 def branch_score(first: Tree, second: Tree) -> float:
-    """The Euclidean distance between branch lengths, matched as by symmetricDifference. A missing branch counts 0."""
+    """The Euclidean distance between branch lengths, matched as by symmetricDifference. A missing branch counts 0.
+
+    > branchScoreDistance(tree, psi)
+    """
     differences, rooted = defaultdict[int, float](float), first.rooted and second.rooted
     for tree, sign in ((first, 1), (second, -1)):
         for split, length in zip(tip_sets(tree, first.tips_by_key, rooted), tree.lengths[:-1].tolist()):
@@ -37,7 +46,10 @@ def branch_score(first: Tree, second: Tree) -> float:
 
 @function("Tree.colless() -> Natural")
 def colless(tree: Tree) -> int:
-    """The sum, over internal nodes, of the difference between the numbers of tips on their two sides."""
+    """The sum, over internal nodes, of the difference between the numbers of tips on their two sides.
+
+    > tree.colless()
+    """
     if not (tree.rooted and is_binary(tree)):
         raise RevError("colless() needs a rooted tree in which every internal node has two children")
     sizes = [1] * tree.node_count
@@ -48,7 +60,10 @@ def colless(tree: Tree) -> int:
 
 @function("Tree.calculateEDR() -> RealPos[]")
 def lineage_times(tree: Tree) -> list[float]:
-    """The time between successive nodes, times the number of lineages then, from the present back to the root."""
+    """The time between successive nodes, times the number of lineages then, from the present back to the root.
+
+    > tree.calculateEDR()
+    """
     if fossils(tree) or not is_binary(tree):
         raise RevError("this needs an ultrametric tree in which every internal node has two children")
     intervals = np.diff(np.sort(ages_of(tree)[tree.tip_count :]), prepend=0).tolist()
@@ -57,7 +72,10 @@ def lineage_times(tree: Tree) -> list[float]:
 
 @function("Tree.gammaStatistic() -> Real")
 def gamma_statistic(tree: Tree) -> float:
-    """The gamma of Pybus and Harvey, which is negative if nodes lie nearer the root than under pure birth."""
+    """The gamma of Pybus and Harvey, which is negative if nodes lie nearer the root than under pure birth.
+
+    > tree.gammaStatistic()
+    """
     if tree.tip_count < 3 or not tree.total_length:
         raise RevError("gammaStatistic() needs a tree with branch lengths and at least three tips")
     lengths = np.cumsum(lineage_times(tree)[::-1])
@@ -66,7 +84,10 @@ def gamma_statistic(tree: Tree) -> float:
 
 @function("Tree.getInverseES() -> RealPos[]")
 def inverse_equal_splits(tree: Tree) -> list[float]:
-    """For each tip, one over its share of the branches above it, if each is split equally at every node."""
+    """For each tip, one over its share of the branches above it, if each is split equally at every node.
+
+    > tree.getInverseES()
+    """
     shares, parents = [0.0] * tree.node_count, tree.parents.tolist()
     for node in tree.postorder[-2::-1].tolist():
         shares[node] = shares[parents[node]] / len(tree.children(parents[node])) + tree.lengths[node]

@@ -46,13 +46,19 @@ def _changes(tree: Tree, possible: Flags) -> Iterator[int]:
 
 @function(f"Tree.fitchScore(characters: {DISCRETE}) -> Natural")
 def fitch_score(tree: Tree, data: DiscreteData) -> int:
-    """The fewest changes of state that explain the included characters. An ambiguous cell may be any of its states."""
+    """The fewest changes of state that explain the included characters. An ambiguous cell may be any of its states.
+
+    > tree.fitchScore(dna)
+    """
     return sum(_changes(tree, _possible_states(tree, data)))
 
 
 @function(f"Tree.meanInverseES(characters: {DISCRETE}, stateIndex: Natural) -> RealPos")
 def mean_inverse_equal_splits(tree: Tree, data: DiscreteData, state: int) -> float:
-    """The mean of getInverseES() over the tips in a state, counted from 0; summed over the characters."""
+    """The mean of getInverseES() over the tips in a state, counted from 0; summed over the characters.
+
+    > tree.meanInverseES(habitat, stateIndex=0)
+    """
     rates = np.array(inverse_equal_splits(tree))
     groups = [_tips_in_state(tree, data, state, site + 1) for site in range(len(data.included_characters))]
     return float(sum(rates[tips].mean() for tips in groups if tips.size))
@@ -102,7 +108,9 @@ def _declare_clustering(name: str, of_each_tip: Callable[..., Floats], doc: str)
         f"Tree.{name}(characters: {DISCRETE}, stateIndex: Natural, site: Natural = 1, zScore: Bool = TRUE, "
         "useBranchLengths: Bool = TRUE, randomizations: Natural = 1000) -> Real",
         clustering,
-        doc=f"{doc} among the tips in a state, counted from 0; or its z-score against random sets of tips.",
+        doc=f"{doc} among the tips in a state, counted from 0; or its z-score against random sets of tips.\n"
+        "The states are those of the character `site`. Without useBranchLengths, each branch counts 1.\n"
+        f"> tree.{name}(habitat, stateIndex=0, randomizations=100)",
         pure=False,
         takes_context=True,
     )

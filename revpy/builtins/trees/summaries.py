@@ -21,6 +21,9 @@ _ABOUT_AGES = """
     Ages, or branch lengths, are means (else medians) over the trees that have the clade: with `ccAges`, only those in
     which it has the same parent, and with `conditionalAges`, only those of the same topology. `ccp` adds the
     probability of each clade given its parent. Several traces are pooled, each without its burn-in.
+
+    `hpd` is the probability of the intervals. `sampledAncestors` notes how often each fossil is one, and
+    `positiveBranchLengths` moves a node that would be younger than its child.
     """
 
 
@@ -61,7 +64,8 @@ def _declare_choice(name: str, choose: Callable[[TreeTrace], Tree], doc: str) ->
         return _report(interpreter, trace, choose(trace), file, settings, ccp, ancestors)
 
     parameters = f'file: String = "", {_CONDITIONS}, mean: Bool = TRUE, sampledAncestors: Bool = TRUE, {_POSITIVE}'
-    declare(f"{name}({_TRACES}, {parameters}) -> Tree", summary, doc=doc + _ABOUT_AGES, pure=False, takes_context=True)
+    doc += f'{_ABOUT_AGES}> {name}(tree_trace, "output/summary.tre")'
+    declare(f"{name}({_TRACES}, {parameters}) -> Tree", summary, doc=doc, pure=False, takes_context=True)
 
 
 _declare_choice("mapTree", most_probable, "The commonest topology of a trace, annotated, and saved as NEXUS.")
@@ -82,7 +86,12 @@ def consensus_tree(
     ancestors: bool,
     positive: bool,
 ) -> Tree:
-    """The tree of the clades that reach `cutoff`, with median ages or lengths. Below 0.5, commoner clades win."""
+    """The tree of the clades that reach `cutoff`, with median ages or lengths. Below 0.5, commoner clades win.
+
+    The other arguments are as in mapTree.
+
+    > consensusTree(tree_trace, cutoff=0.5, file="output/consensus.tre")
+    """
     trace, settings = _one(traces), Settings(mass, mean, positive=positive)
     return _report(interpreter, trace, consensus(trace, cutoff), file, settings, False, ancestors)
 
@@ -104,6 +113,9 @@ def annotate_tree(
     mean: bool,
     ancestors: bool,
 ) -> Tree:
-    """A tree with the support, ages and logged values of a trace, as by mapTree. Without `ages` it keeps its own."""
+    """A tree with the support, ages and logged values of a trace, as by mapTree. Without `ages` it keeps its own.
+
+    > annotateTree(tree, tree_trace, "output/annotated.tre")
+    """
     settings = Settings(mass, mean, same_parent, same_topology, move_nodes=ages)
     return _report(interpreter, _one(traces), tree, file, settings, ccp, ancestors)

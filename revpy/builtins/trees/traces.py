@@ -35,13 +35,20 @@ _MOST_DISTANCES = 50_000_000
 
 @mutator("TraceTree.setBurnin|setBurninFrac(burnin/burninFraction: Natural|Probability)")
 def with_burnin(trace: TreeTrace, burnin: int | float) -> TreeTrace:
-    """Set how many trees, or what fraction of them, to leave out at the start."""
+    """Set how many trees, or what fraction of them, to leave out at the start.
+
+    > tree_trace.setBurnin(0.25)
+    """
     return replace(trace, burnin=burnin_count(burnin, len(trace.samples), trace.name))
 
 
 @mutator(f"TraceTree.setOutgroup(clade: {TAXA})")
 def with_outgroup(trace: TreeTrace, outgroup: Taxa) -> TreeTrace:
-    """Hang the summaries of unrooted trees from the node next to this clade."""
+    """Hang the summaries of unrooted trees from the node next to this clade.
+
+    > unrooted <- readTreeTrace(newick_file, treetype="non-clock", burnin=0)
+    > unrooted.setOutgroup(clade("C", "D"))
+    """
     if trace.catalogue.rooted:
         raise RevError('rooted trees need no outgroup; to unroot them, read them with treetype="non-clock"')
     clade = clade_of(taxa_in(outgroup))
@@ -86,6 +93,10 @@ def read_traces(
 
     `offset` trees are skipped, then one in `thinning` is read. `burnin` is a count or a fraction of those.
     The content tells the format; `nexus=TRUE` refuses any other.
+
+    treetype and unroot_nonclock are as in readTrees, `outgroup` as in setOutgroup, and `nruns` as in readTrace.
+
+    > trace <- readTreeTrace(newick_file, treetype="non-clock", burnin=0)
     """
     if thinning < 1:
         raise RevError("thinning must be at least 1")
@@ -102,25 +113,37 @@ def read_traces(
 
 @function(f"treeTrace(trees: Tree[], {BURNIN}) -> TraceTree")
 def tree_trace(trees: list[Tree], burnin: int | float) -> TreeTrace:
-    """A trace of these trees. `burnin` is a count or a fraction."""
+    """A trace of these trees. `burnin` is a count or a fraction.
+
+    > trace <- treeTrace(rBDP(20, lambda=1, rootAge=3, taxa=tree.taxa()), burnin=0)
+    """
     return with_burnin(trace_of(trees), burnin)
 
 
 @function("TraceTree.getBurnin() -> Natural")
 def get_burnin(trace: TreeTrace) -> int:
-    """How many trees are left out at the start."""
+    """How many trees are left out at the start.
+
+    > tree_trace.getBurnin()
+    """
     return trace.burnin
 
 
 @function("TraceTree.size|getNumberSamples(post: Bool = FALSE) -> Natural")
 def size(trace: TreeTrace, post: bool) -> int:
-    """The number of trees; with `post`, of those after the burn-in."""
+    """The number of trees; with `post`, of those after the burn-in.
+
+    > tree_trace.size(post=TRUE)
+    """
     return len(trace.kept if post else trace.samples)
 
 
 @function("TraceTree.getTree(index: Natural, post: Bool = FALSE) -> Tree")
 def get_tree(trace: TreeTrace, index: int, post: bool) -> Tree:
-    """One tree, counted from the first or, with `post`, from the end of the burn-in."""
+    """One tree, counted from the first or, with `post`, from the end of the burn-in.
+
+    > tree_trace.getTree(4)
+    """
     if not 1 <= index <= size(trace, post):
         raise RevError(f"the trace has no tree {index}: they are numbered from 1 to {size(trace, post)}")
     return trace.tree(index - 1 + trace.burnin * post)
@@ -128,37 +151,57 @@ def get_tree(trace: TreeTrace, index: int, post: bool) -> Tree:
 
 @function("TraceTree.getTrees() -> Tree[]")
 def get_trees(trace: TreeTrace) -> list[Tree]:
-    """The trees after the burn-in."""
+    """The trees after the burn-in.
+
+    > tree_trace.getTrees()
+    """
     return [trace.tree(index) for index in range(trace.burnin, len(trace.samples))]
 
 
 @function("TraceTree.computeTreeLengths() -> RealPos[]")
 def tree_lengths(trace: TreeTrace) -> list[float]:
-    """The length of each tree after the burn-in."""
+    """The length of each tree after the burn-in.
+
+    > mean(tree_trace.computeTreeLengths())
+    """
     return [float(sample.lengths[:-1].sum()) for sample in trace.kept]
 
 
 @function(f"TraceTree.cladeProbability(clade: {TAXA}, {VERBOSE}) -> Probability")
 def clade_probability(trace: TreeTrace, clade: Taxa, _: bool) -> float:
-    """The share of the trees after the burn-in that have this clade."""
+    """The share of the trees after the burn-in that have this clade.
+
+    > tree_trace.cladeProbability(clade("A", "B"))
+    """
     return int(trace.clade_counts[trace.catalogue.number_of(clade_of(taxa_in(clade)))]) / len(trace.kept)
 
 
 @function(f"TraceTree.jointCladeProbability(clades: Clade[], {VERBOSE}) -> Probability")
 def joint_clade_probability(trace: TreeTrace, clades: list[Clade], _: bool) -> float:
-    """The share of the trees after the burn-in that have all of these clades."""
+    """The share of the trees after the burn-in that have all of these clades.
+
+    > tree_trace.jointCladeProbability([clade("A", "B"), clade("C", "D")])
+    """
     return trace.frequency(clades)
 
 
 @function(f"TraceTree.getTopologyFrequency(tree: Tree, {VERBOSE}) -> Probability")
 def topology_frequency(trace: TreeTrace, tree: Tree, _: bool) -> float:
-    """The share of the trees after the burn-in that have this topology."""
+    """The share of the trees after the burn-in that have this topology.
+
+    > tree_trace.getTopologyFrequency(tree)
+    """
     return trace.topology_counts[trace.catalogue.topology_of(countable(tree))] / len(trace.kept)
 
 
 @function("TraceTree.getTMRCA(clade: Clade, strict: Bool = TRUE, stem: Bool = FALSE) -> Real[]")
 def ancestor_ages(trace: TreeTrace, clade: Clade, strict: bool, stem: bool) -> list[float]:
-    """The age of a clade's ancestor in each tree after the burn-in; if `strict`, -1 where it is not a clade."""
+    """The age of a clade's ancestor in each tree after the burn-in; if `strict`, -1 where it is not a clade.
+
+    With `stem`, it is the age of that ancestor's parent.
+
+    > tree_trace.getTMRCA(clade("A", "B"), strict=FALSE)
+    """
     trees = map(trace.tree, range(trace.burnin, len(trace.samples)))
     return [-1.0 if strict and not contains_clade(tree, clade) else ancestor_age(tree, clade, stem) for tree in trees]
 
@@ -168,7 +211,10 @@ def ancestor_ages(trace: TreeTrace, clade: Clade, strict: bool, stem: bool) -> l
     f"nonTrivial: Bool = TRUE, {VERBOSE}) -> Clade[]"
 )
 def unique_clades(trace: TreeTrace, least: float, non_trivial: bool, _: bool) -> list[Clade]:
-    """The clades of at least this probability, commonest first. Single tips and the whole tree are trivial."""
+    """The clades of at least this probability, commonest first. Single tips and the whole tree are trivial.
+
+    > tree_trace.getUniqueClades(0.5)
+    """
     clades = [trace.catalogue.clade(tips) for tips, _count in trace.common_clades(least)]
     return [clade for clade in clades if not non_trivial or 1 < len(clade.taxa) < trace.catalogue.first.tip_count]
 
@@ -182,19 +228,29 @@ def unique_trees(interpreter: Interpreter, trace: TreeTrace, mass: float, at_ran
     """A tree of each topology in the credible set, commonest first.
 
     If `probabilistic`, the last one is left out at random, so that the set has the given probability on average.
+
+    The set is of the commonest topologies whose shares add up to credibleTreeSetSize.
+
+    > tree_trace.getUniqueTrees(0.95)
     """
     return [sampled_topology(trace, number) for number, _count in _credible(interpreter, trace, mass, at_random)]
 
 
 @procedure(f"TraceTree.isTreeCovered(tree: Tree, {_CREDIBLE}) -> Bool")
 def is_covered(interpreter: Interpreter, trace: TreeTrace, tree: Tree, mass: float, at_random: bool, _: bool) -> bool:
-    """Whether the credible set has this topology. See getUniqueTrees."""
+    """Whether the credible set has this topology. See getUniqueTrees.
+
+    > tree_trace.isTreeCovered(tree, 0.95)
+    """
     return trace.catalogue.topology_of(countable(tree)) in dict(_credible(interpreter, trace, mass, at_random))
 
 
 @procedure(f"TraceTree.computeEntropy({_CREDIBLE}) -> RealPos")
 def information(interpreter: Interpreter, trace: TreeTrace, mass: float, at_random: bool, _: bool) -> float:
-    """The log of the number of binary topologies, less the entropy of those in the credible set."""
+    """The log of the number of binary topologies, less the entropy of those in the credible set.
+
+    > tree_trace.computeEntropy(0.95)
+    """
     shares = [count / len(trace.kept) for _number, count in _credible(interpreter, trace, mass, at_random)]
     largest_factor = 2 * trace.catalogue.first.tip_count - (3 if trace.catalogue.rooted else 5)
     return max(0.0, sum(map(math.log, range(1, largest_factor + 1, 2))) + sum(p * math.log(p) for p in shares))
@@ -215,7 +271,10 @@ def information_given_taxa(interpreter: Interpreter, trace: TreeTrace, mass: flo
 def pairwise_distances(
     interpreter: Interpreter, trace: TreeTrace, mass: float, at_random: bool, _: bool
 ) -> list[float]:
-    """The Robinson-Foulds distance of each pair of sampled trees in the credible set."""
+    """The Robinson-Foulds distance of each pair of sampled trees in the credible set.
+
+    > tree_trace.computePairwiseRFDistances(1.0)
+    """
     credible = _credible(interpreter, trace, mass, at_random)
     counts = np.array([count for _number, count in credible], np.int64)
     if counts.sum() ** 2 > 2 * _MOST_DISTANCES:
@@ -234,7 +293,10 @@ def pairwise_distances(
     f"TraceTree.summarize({_SIZE}, minCladeProbability: Probability = 0.05, probabilistic: Bool = TRUE, {VERBOSE})"
 )
 def summarize(interpreter: Interpreter, trace: TreeTrace, mass: float, least: float, at_random: bool, _: bool) -> None:
-    """Print the credible set of topologies, and the common clades."""
+    """Print the credible set of topologies, and the common clades.
+
+    > tree_trace.summarize()
+    """
     total, so_far = len(trace.kept), 0
     lines = [f"{'Cum. Prob.':<12}{'Samples':<12}{'Posterior':<12}Tree"]
     for number, count in _credible(interpreter, trace, mass, at_random):
