@@ -194,6 +194,22 @@ def test_the_patterns_of_a_coding_have_a_total_probability_of_one(coding, n, sco
     assert session["d"] == pytest.approx(logs[allowed].sum())
 
 
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ('pInv=0.3, coding="variable"', -40.95886648),
+        ('siteRates=[0.5, 1.5], coding="informative"', -32.44854131),
+        ("observationErrorProbability=0.1, observationErrorFrequencies=simplex(5, 1, 1)", -44.97112022),
+    ],
+)
+def test_the_numbers_of_revbayes(arguments, expected):
+    rows = ["0120001", "0221001", "1101301", "2010101", "1012103", "1302111"]
+    data = DiscreteData.from_codes(list("ABCDEF"), [list(map(int, row)) for row in rows], standard("012"))
+    script = newick("((A:0.12,B:0.05):0.08,(C:0.3,F:0.4):0.1,(D:0.21,E:0.02):0.15);")
+    script += f"x ~ dnPhyloCTMC(tree, fnF81(simplex(1, 2, 3)), {arguments})\nx.clamp(data)\nd <- x.lnProbability()"
+    assert run(script, data=data)["d"] == pytest.approx(expected, abs=1e-7)
+
+
 def test_observation_errors():
     model = "Q <- fnF81(simplex(1, 2, 3))\nx ~ dnPhyloCTMC(tree, Q, pInv=0.3, nSites=20000"
     model += ", observationErrorProbability=0.2, observationErrorFrequencies=simplex(7, 2, 1))\n"
@@ -217,8 +233,8 @@ def test_likelihoods_and_rates_by_site():
     by_rate = expected.reshape(-1, 3, 2).sum(axis=2)
     assert np.exp(session["a"]) == pytest.approx(expected)
     assert np.exp(session["b"]) == pytest.approx(by_rate)
-    assert session["mean"] == pytest.approx(by_rate @ [0, 0.5, 1.5] / by_rate.sum(axis=1))
-    assert set(np.round(session["drawn"], 9)) == {0, 0.5, 1.5}
+    assert session["mean"] == pytest.approx(by_rate @ [0, 0.4, 1.2] / by_rate.sum(axis=1))
+    assert set(np.round(session["drawn"], 9)) == {0, 0.4, 1.2}
     assert np.mean(session["drawn"]) == pytest.approx(np.mean(session["mean"]), abs=0.1)
 
 

@@ -106,12 +106,14 @@ class Process(NamedTuple):
             return codes, table
         return codes.astype(int) + self.states, self.with_errors(np.vstack([table[: self.states], table]))
 
+    def categories(self) -> list[Any]:
+        return items(self.site_rates) if self.site_rates is not None and length(self.site_rates) else [1.0]
+
     def speeds(self) -> list[Any]:
         """Of the sites that can change."""
-        rates = items(self.site_rates) if self.site_rates is not None and length(self.site_rates) else [1.0]
         if self.invariable is None:
-            return rates
-        return [scalar_step(mixing.variable_rate, rate, self.invariable) for rate in rates]
+            return self.categories()
+        return [scalar_step(mixing.variable_rate, rate, self.invariable) for rate in self.categories()]
 
     def matrices(self) -> list[Any]:
         """Those of the mixture across sites."""

@@ -106,7 +106,9 @@ def _rates_of_sites(out: Vector, logs: Matrix, speeds: Vector, chances: Vector, 
     f'{DISCRETE}<stochastic>.siteRates(estimateMethod: String = "sampling" {{sampling|weightedAverage}}) -> RealPos[]'
 )
 def site_rates(interpreter: Interpreter, variable: Stochastic, method: str) -> Node:
-    """The relative rate of each site given its data: a draw, or the mean. Under := it follows the model.
+    """Which of the siteRates each site has, given its data: a draw, or the mean. Under := it follows the model.
+
+    An invariable site has 0, and the others are as given, before the division by 1 - pInv.
 
     > x ~ dnPhyloCTMC(tree, fnJC(4), siteRates=[0.5, 1.5], nSites=5)
     > x.siteRates("weightedAverage")
@@ -114,7 +116,7 @@ def site_rates(interpreter: Interpreter, variable: Stochastic, method: str) -> N
 
     def rates(data: DiscreteData, distribution: Distribution) -> Any:
         logs, process = _joint_logs(True, False, data, distribution), Process(*distribution.parameters)
-        speeds = gather([*[0.0] * (process.invariable is not None), *process.speeds()])
+        speeds = gather([*[0.0] * (process.invariable is not None), *process.categories()])
         rng, (sites, count) = CHAIN_RNG if is_symbolic(logs) else interpreter.rng, shape_of(logs)
         return array_step((sites,), _rates_of_sites, logs, speeds, Scratch(count), method == "sampling", rng)
 
