@@ -59,7 +59,7 @@ def variance(data: ContinuousData, number: int) -> float:
 def variance_within(data: ContinuousData, species: int, number: int) -> float:
     """The sample variance of a character among the taxa of a species. Species are numbered as they first appear.
 
-    > for (name in ["A", "B"]) traits.setTaxonObject(name, taxon(name, speciesName="Pan"))
+    > for (name in ["A", "B", "C", "D"]) traits.setTaxonObject(name, taxon(name, speciesName="Pan"))
     > traits.withinSpeciesVar(species=1, site=1)
     """
     groups = _by_species(data, number)

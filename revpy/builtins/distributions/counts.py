@@ -190,6 +190,7 @@ class UniformInteger(KernelFamily):
     """Each whole number from lower to upper, both included, with the same probability.
 
     > k ~ dnUniformInteger(-3, 3)
+    > die ~ dnUniformNatural(1, 6)
     """
 
     requires = (Condition(("lower", "upper"), lambda lower, upper: lower <= upper, "'lower' to be at most 'upper'"),)

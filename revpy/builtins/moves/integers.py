@@ -21,6 +21,8 @@ def walk(x: Vector, rng: Rng) -> float:
 
     > k ~ dnPoisson(5)
     > moves.append(mvRandomNaturalWalk(k))
+    > shift ~ dnUniformInteger(-3, 3)
+    > moves.append(mvRandomIntegerWalk(shift))
     """
     x[0] += random_sign(rng)
     return 0.0
