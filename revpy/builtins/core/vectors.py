@@ -245,6 +245,19 @@ def contains(source: list[Any], x: Any) -> bool:
     return any(_same(item, x) for item in source)
 
 
+@function("Any[].find(x: Any) -> Natural")
+def position_of(source: list[Any], x: Any) -> int:
+    """The index of the first element that equals x. It is an error if there is none.
+
+    > x <- ["Homo", "Pan"]
+    > x.find("Pan")
+    """
+    for index, item in enumerate(source, 1):
+        if contains([item], x):
+            return index
+    raise RevError("find() met no such element; ask contains() first")
+
+
 def append_in_place(node: Node, x: Node) -> None:
     if not node.name:
         raise RevError("append() changes a variable; to get a longer vector, call append(v, x)")

@@ -29,7 +29,7 @@ def _check_addition(receiver: Move, up: bool | None) -> None:
         raise RevError(f"the variables of {receiver.name} have no direction; leave out 'up'")
 
 
-@mutator("Move.addVariable(var: Real|Real[]|Real[][]|Tree<node>, up: Bool = NULL)", live=True)
+@mutator("Move.addVariable(var/tree: Real|Real[]|Real[][]|Tree<node>, up: Bool = NULL)", live=True)
 def add_variable(receiver: Move, node: Node, up: bool | None) -> Move:
     """Give mvAVMVN or an up-down move one more variable. In the latter, those with the same `up` go the same way.
 
@@ -40,7 +40,7 @@ def add_variable(receiver: Move, node: Node, up: bool | None) -> Move:
     return replace(receiver, added=(*receiver.added, (node, up)))
 
 
-@mutator("Move.removeVariable(var: Real|Real[]|Real[][]|Tree<node>, up: Bool = NULL)", live=True)
+@mutator("Move.removeVariable(var/tree: Real|Real[]|Real[][]|Tree<node>, up: Bool = NULL)", live=True)
 def remove_variable(receiver: Move, node: Node, up: bool | None) -> Move:
     """Undo addVariable() with the same arguments.
 

@@ -39,7 +39,7 @@ def _matrix(name: str, frequencies: Any) -> Any:
 
 for _name, _source in _SOURCES.items():
     declare(
-        f"fn{_name}(aaFrequencies: Simplex = NULL) -> RateMatrix",
+        f"fn{_name}(aaFrequencies/baseFrequencies: Simplex = NULL) -> RateMatrix",
         partial(_matrix, _name),
         traced=partial(_matrix, _name),
         doc=f"The amino-acid model for {_source}.\n\n"

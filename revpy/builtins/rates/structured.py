@@ -29,7 +29,8 @@ def _mirrored(rates: Any, rescaled: bool) -> Any:
 
 
 @guarded(
-    f"fnFreeSymmetricRateMatrix(transition_rates: RealPos[], rescaled: Bool = TRUE, {METHOD}) -> RateMatrix",
+    "fnFreeSymmetricRateMatrix(transition_rates/transitionRates: RealPos[], rescaled: Bool = TRUE, "
+    f"{METHOD}) -> RateMatrix",
     well_defined(_mirrored, "transition_rates"),
 )
 def symmetric(rates: Any, rescaled: bool, _method: str) -> Any:

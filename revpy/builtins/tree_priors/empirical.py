@@ -58,7 +58,7 @@ def _times_of(out: Vector, table: Matrix, place: int) -> None:
         out[node] = table[place, node]
 
 
-@distribution("dnEmpiricalTree(trace: TraceTree, density: Trace = NULL) ~ Tree")
+@distribution("dnEmpiricalTree(trace/TraceTree: TraceTree, density: Trace = NULL) ~ Tree")
 class EmpiricalTree(Family):
     """Each tree of a trace after its burn-in, with equal probability. Tips are numbered as in the first tree.
 

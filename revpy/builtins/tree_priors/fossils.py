@@ -120,7 +120,8 @@ class Treatment(Sampled):
 
 
 @_from_root_or_origin(
-    "dnFossilizedBirthDeath|dnFBDP|dnFossilizedBirthDeathProcess|dnEFBDP", f"{_BURSTS}, Phi/rho: {_CHANCE}"
+    "dnFossilizedBirthDeath|dnFBDP|dnFossilizedBirthDeathProcess|dnEpisodicFossilizedBirthDeathProcess|dnEFBDP",
+    f"{_BURSTS}, Phi/rho: {_CHANCE}",
 )
 class Fossilized(Sampled):
     """The fossilized birth-death process: dnBDSTP, with lineages that go on after they leave a fossil (r = 0).

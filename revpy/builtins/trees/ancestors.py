@@ -20,7 +20,10 @@ from revpy.phylo.tree_trace import TreeTrace
 
 declare_class(StateTrace, declare_type("AncestralStateTrace"))
 
-_SAMPLES = "tree: Tree, ancestral_state_trace_vector: AncestralStateTrace[], tree_trace: TraceTree = NULL"
+_SAMPLES = (
+    "tree/inputtree: Tree, ancestral_state_trace_vector/ancestralstatetrace_vector: AncestralStateTrace[], "
+    "tree_trace/TraceTree: TraceTree = NULL"
+)
 _RECONSTRUCTION = 'reconstruction: String = "marginal" {marginal|conditional}'
 _MOST_SLICES = 100_000
 _MOST_STATES = 10_000
