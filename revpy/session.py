@@ -19,6 +19,8 @@ class Session:
     """`session[name]` reads and writes variables; vectors and matrices of numbers are NumPy arrays."""
 
     def __init__(self, seed: int | None = None, arguments: Sequence[str] = ()) -> None:
+        if seed is not None and seed < 0:
+            raise ValueError(f"a seed is a whole number, 0 or more, not {seed}")
         self.interpreter = Interpreter(indexed_library(), seed)
         self["args"] = _typed(arguments)
         self.interpreter.workspace["args"].frozen = True
