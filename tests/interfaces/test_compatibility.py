@@ -40,10 +40,13 @@ SPELLINGS = [
     "x ~ «dnEFBDP|dnFBDP»(originAge=5, lambda=1, mu=0.5, psi=0.2, rho=1, taxa=tree.taxa()); x",
     "fnJC(«numStates|num_states»=3)",
     "fnFreeK(«transitionRates|transition_rates»=[1, 2])",
+    "fnFreeSymmetricRateMatrix(«transitionRates|transition_rates»=[1, 2, 3])",
+    "fnWAG(«baseFrequencies|aaFrequencies»=simplex(1:20))[1]",
     "fnFreeBinary(«transitionRates|transition_rates»=[1, 2])",
     "x ~ dnNormal(0, 1); m = mvUpDownSlide(«lambda|delta»=7); m.addVariable(x, TRUE)" + _TUNED,
     "x ~ dnWishart(4, 1, 2); m = mvSymmetricMatrixElementSlide(x, «lambda|delta»=7)" + _TUNED,
     "for (i in 1:2) x[1][i] ~ dnNormal(mu, 1); m = mvMatrixElementSlide(x, «lambda|delta»=7)" + _TUNED,
+    "x ~ dnBDP(1, rootAge=3, taxa=tree.taxa()); m = mvUpDownScale(); m.addVariable(«tree|var»=x, up=TRUE)" + _TUNED,
     'dna.«addMissingTaxon|addMissingTaxa»("E"); dna.show()',
     "dna.«removeRandomSites|replaceRandomSitesByMissingData»(0.5); dna.show()",
     "simTree(«numTaxa|num_taxa»=4)",
@@ -60,6 +63,9 @@ SPELLINGS = [
     "tree_trace.getUniqueClades(«credibleTreeSetSize|minCladeProbability»=0.5)",
     "tree_trace.isTreeCovered(tree, «ci_size|credibleTreeSetSize»=0.75)",
     "tree_trace.computeEntropy(0.8, «num_taxa=4|probabilistic=FALSE»)",
+    "x ~ dnEmpiricalTree(«TraceTree|trace»=tree_trace); x",
+    "s <- readAncestralStateTrace(states_file); "
+    "ancestralStateTree(«inputtree=tree, ancestralstatetrace_vector=s|tree, s»)",
     "annotateTree(«inputtree|tree»=tree, «TraceTree|trace»=tree_trace)",
 ]
 
@@ -83,6 +89,11 @@ def test_calibration_by_a_negative_offset(call, density):
     )
     assert session["score"] == pytest.approx(density)
     assert session["kinds"] == ["Real", "RealPos"]
+
+
+def test_find_in_a_vector():
+    assert run("x <- [5, 7, 7]; i <- x.find(7)")["i"] == 2
+    assert "no such element" in error("x <- [5, 7, 7]; x.find(9)")
 
 
 def test_num_taxa_must_be_that_of_the_trees():
