@@ -57,14 +57,10 @@ def _summed_together(process: Process, patterns: Patterns) -> Any:
 def _singletons(process: Process, patterns: Patterns) -> Any:
     if not process.ascertainment.common:
         return np.zeros(patterns.conditioned.size)
-    shares, (weights, kinds) = (
-        process.ascertainment.singleton_weights(patterns.scored, process.states),
-        process.kinds_of_site(),
-    )
-    model = process.with_errors(patterns.table), weights, *map(gather, zip(*kinds))
-    return array_step(
-        patterns.conditioned.shape, codings.singleton_chances, process.walk, patterns.scored, shares, *model
-    )
+    shares = process.ascertainment.singleton_weights(patterns.scored, process.states)
+    weights, kinds = process.kinds_of_site()
+    model = shares, process.with_errors(patterns.table), weights, *map(gather, zip(*kinds))
+    return array_step(patterns.conditioned.shape, codings.singleton_chances, process.walk, patterns.scored, *model)
 
 
 def _summed_singly(patterns: Patterns, weights: Any, logs: Any) -> Any:
