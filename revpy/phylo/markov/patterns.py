@@ -82,4 +82,6 @@ def site_patterns(
     constant = np.where(scored[:, None, :], np.array(coding.constant, codes.dtype)[:, None], states)
     codes, counts = np.vstack([codes[kept], constant.reshape(-1, len(names))]), counts[kept]
     places = np.where(kept, kept.cumsum() - 1, -1)[places]
-    return Patterns(codes, table, counts, places, scored.astype(float), groups, np.bincount(groups, counts) * 1.0)
+    return Patterns(
+        codes, table, counts, places, scored.astype(float), groups, np.bincount(groups, counts).astype(float)
+    )
