@@ -39,6 +39,21 @@ def read_history(text: str | None, youngest_first: bool = True) -> History:
     raise RevError(f"'{shown}' is not a history, such as {{1,0.5:0,2.5}}; is the trace from mnStochasticCharacterMap?")
 
 
+def _logged(samples: SampledStates, draw: Draw, node: int, youngest_first: bool) -> History:
+    """Of the branch above a node of the drawn tree."""
+    column = samples.ends.get(int(draw.numbers[node]))
+    return read_history(column[draw.row] if column else None, youngest_first)
+
+
+def _matched(samples: SampledStates, draw: Draw, node: int, youngest_first: bool = True) -> History:
+    """Of the branch above a node of the summary tree, from the end at its parent there."""
+    own = int(draw.branches[node])
+    history = _logged(samples, draw, own, youngest_first)
+    if node == draw.nodes.size - 1 and own != draw.tree.root:  # the base of an unrooted tree lay elsewhere
+        return [(history[-1][0], 0.0)]
+    return history[::-1] if draw.is_turned(node) else history
+
+
 def _check_fits(history: History, draw: Draw, node: int) -> None:
     """Node numbers that belong to another tree would give a plausible and wrong map."""
     time, length = sum([time for _, time in history]), draw.tree.lengths[node]
@@ -76,9 +91,9 @@ def summary_maps(tree: Tree, samples: SampledStates, slices: int, conditional: b
         present = np.array([draw.nodes[node] >= 0 for draw in samples.draws])
         if not present.any():
             raise RevError(f"no sampled tree has the clade of node {node + 1}, so its branch has no history")
-        histories = [read_history(cell) for cell, wanted in zip(samples.cells(node), present) if wanted]
+        histories = [_matched(samples, draw, node) for draw, wanted in zip(samples.draws, present) if wanted]
         first = samples.draws[int(present.argmax())]
-        _check_fits(histories[0], first, first.nodes[node])
+        _check_fits(_logged(samples, first, first.branches[node], True), first, first.branches[node])
         length = max(float(tree.lengths[node]), 0.0)
         times = np.append(np.arange(max(1, math.ceil(length / width - 1e-9))) * width, length)
         names, states, changes = _on_grid(histories, times / length if length else np.array([0.0, 1.0]))
@@ -105,24 +120,21 @@ def _history_text(states: Sequence[object], durations: Sequence[str]) -> str:
 def event_rows(tree: Tree | None, samples: SampledStates, youngest_first: bool) -> Iterator[list[str]]:
     """Rows of EVENT_COLUMNS, by node and then by draw. Nodes are numbered as in `tree` or, without it, as logged."""
     ages = {id(draw.tree): _ages(draw.tree) for draw in samples.draws[: 1 if samples.draws[0].tree is tree else None]}
-
-    def history(draw: Draw, node: int) -> History:
-        column = samples.ends.get(int(draw.numbers[node]))
-        return read_history(column[draw.row] if column else None, youngest_first)
-
     for node in range(max(draw.nodes.size for draw in samples.draws)):
         family = _family(tree, node, np.arange(tree.node_count) + 1) if tree else None
         for draw in samples.draws:
-            if node >= draw.nodes.size or (own := int(draw.nodes[node])) < 0:
+            if node >= draw.nodes.size or (own := int(draw.branches[node])) < 0:
                 continue
-            parts = history(draw, own)
+            parts = _matched(samples, draw, node, youngest_first)
             if draw is samples.draws[0]:
-                _check_fits(parts, draw, own)
+                _check_fits(_logged(samples, draw, own, youngest_first), draw, own)
             end = ages[id(draw.tree)][own]
-            start = end + float(draw.tree.lengths[own])
+            start = end + float(draw.tree.lengths[own]) * (node < draw.nodes.size - 1 or own == draw.tree.root)
             number, *relatives = family or _family(draw.tree, own, draw.numbers)
             before = [samples.iterations[draw.row], number, f"{start:.7g}", f"{end:.7g}"]
-            for event in _events(parts, start, end, [history(draw, child)[0][0] for child in draw.tree.children(own)]):
+            below = draw.tree.children(int(draw.nodes[node]))
+            daughters = [_logged(samples, draw, child, youngest_first)[0][0] for child in below]
+            for event in _events(parts, start, end, daughters):
                 yield [*before, *event, *relatives]
 
 

@@ -33,6 +33,11 @@ class Draw(NamedTuple):
     tree: Tree
     numbers: Indices  # in the log, of each node of `tree`
     nodes: Indices  # for each node of the summary tree, the same one in `tree`, or -1
+    branches: Indices  # likewise, the node below the same branch
+
+    def is_turned(self, node: int) -> bool:
+        """Whether the branch above a node of the summary tree hangs the other way up here, as unrooted ones may."""
+        return bool(self.branches[node] != self.nodes[node])
 
 
 class SampledStates:
@@ -58,7 +63,7 @@ class SampledStates:
             self.draws = [_draw(row, trees, tree) for row in rows]
         elif tree is not None:
             nodes = np.arange(tree.node_count)
-            self.draws = [Draw(row, tree, numbers, nodes) for numbers in [nodes + 1] for row in rows]
+            self.draws = [Draw(row, tree, numbers, nodes, nodes) for numbers in [nodes + 1] for row in rows]
         else:
             raise RevError("give the tree that the states were drawn on, or a tree_trace")
         self.numbers = np.array([np.append(draw.numbers, 0)[draw.nodes] for draw in self.draws]) if tree else None
@@ -68,7 +73,10 @@ class SampledStates:
     def cells(self, node: int, start: bool = False) -> list[str | None]:
         """What each draw has at a node of the summary tree; None if it lacks the node, or it was not logged."""
         assert self.numbers is not None
-        columns = map((self.starts if start else self.ends).get, self.numbers[:, node].tolist())
+        columns = list(map((self.starts if start else self.ends).get, self.numbers[:, node].tolist()))
+        for place, draw in enumerate(self.draws if start else []):
+            if draw.is_turned(node):
+                columns[place] = self.ends.get(int(draw.numbers[draw.branches[node]]))
         return [column[draw.row] if column else None for column, draw in zip(columns, self.draws)]
 
 
@@ -80,14 +88,17 @@ def _draw(row: int, trees: TreeTrace, summary: Tree | None) -> Draw:
         if not any(texts):
             raise RevError(f"the trees in {trees.name} have no [&index=...], so states cannot be matched with nodes")
         numbers = np.array([int(text) if text.isdecimal() and len(text) < 19 else 0 for text in texts])
-    return Draw(row, tree, numbers, np.arange(tree.node_count) if summary is None else _same_nodes(summary, tree))
+    own = np.arange(tree.node_count)
+    return Draw(row, tree, numbers, *((own, own) if summary is None else _same_nodes(summary, tree)))
 
 
-def _same_nodes(summary: Tree, tree: Tree) -> Indices:
+def _same_nodes(summary: Tree, tree: Tree) -> tuple[Indices, Indices]:
     wanted, found = (tip_sets(each, summary.tips_by_key, rooted=True) for each in (summary, tree))
-    nodes = {tips: node for node, tips in enumerate(found)}
+    nodes = {tips: (node, node) for node, tips in enumerate(found)}
     if not tree.rooted:
         # Seen from the other side, a set of tips belongs to the upper end of its branch. So does the base.
-        nodes |= {found[-1] ^ tips: parent for tips, parent in zip(found, tree.parents[:-1].tolist())}
+        nodes |= {found[-1] ^ found[node]: (parent, node) for node, parent in enumerate(tree.parents[:-1].tolist())}
         wanted[-1] ^= wanted[summary.children(summary.root)[0]]
-    return np.array([nodes.get(tips, -1) for tips in wanted])
+    same, branches = np.array([nodes.get(tips, (-1, -1)) for tips in wanted]).T
+    branches[-1] = same[-1]  # the base has no branch
+    return same, branches

@@ -113,3 +113,31 @@ def test_event_table():
         "20 1 2 0 1 1 NA no_change 5 NA NA",
     ]
     assert rows[-1] == "20 5 2 2 0 1 2 cladogenetic NA 4 1"
+
+
+def hung_from_the_other_side():
+    """The inner branch has state 0 for its 3 units next to A and B, and then state 1. The summary has C and D below."""
+    tips = "(A[&index=1]:1,B[&index=2]:1)[&index=5]:4,C[&index=3]:1,D[&index=4]:1"
+    Path("t.log").write_text(f"Iteration\tpsi\n0\t({tips})[&index=6];\n")
+    return """
+        tree = readTrees(text="(A:1,B:1,(C:1,D:1):4);", treetype="non-clock")[1]
+        trees = readTreeTrace("t.log", treetype="non-clock", burnin=0); states = readAncestralStateTrace("s.log")
+    """
+
+
+def test_a_branch_of_an_unrooted_tree_is_mapped_whichever_way_it_hung():
+    log("1 2 3 4 5 6", "{0,1} {0,1} {1,1} {1,1} {0,3:1,1} {1,0}")
+    setup = hung_from_the_other_side()
+    found = value("characterMapTree(tree, states, trees, burnin=0, num_time_slices=10)", setup).node_annotations
+    assert [part[0] for part in found[4]["map_character_history"][1:].split(":")] == list("11100000")
+    assert found[5]["map_character_history"].startswith("{0,")
+    run(setup + 'summarizeCharacterMaps(tree, states, trees, file="e.tsv", burnin=0)')
+    rows = [line.split("\t")[1:8] for line in Path("e.tsv").read_text().splitlines()]
+    assert rows[5:] == [["5", "5", "1", "0", "1", "2", "anagenetic"], ["6", "1", "1", "0", "0", "NA", "no_change"]]
+
+
+def test_a_branch_of_an_unrooted_tree_starts_at_the_parent_in_the_summary():
+    log("start_5 end_5 start_6 end_6 end_1 end_2 end_3 end_4", "1 0 1 1 0 0 1 1")
+    call = "ancestralStateTree(tree, states, trees, burnin=0, include_start_states=TRUE)"
+    found = value(call, hung_from_the_other_side()).node_annotations
+    assert (found[5]["end_state_1"], found[4]["start_state_1"], found[4]["end_state_1"]) == ("0", "0", "1")
