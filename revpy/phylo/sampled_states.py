@@ -13,6 +13,7 @@ from revpy.phylo.tree import Indices, Tree
 from revpy.phylo.tree_trace import TreeTrace
 
 _NODE_COLUMN = re.compile(r"(start_|end_|)([0-9]{1,18})", re.IGNORECASE)
+_CHECKED_DRAWS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,15 @@ class SampledStates:
             if draw.is_turned(node):
                 columns[place] = self.ends.get(int(draw.numbers[draw.branches[node]]))
         return [column[draw.row] if column else None for column, draw in zip(columns, self.draws)]
+
+    def first_break(self) -> tuple[int, str] | None:
+        """In a spread of draws, the number of a branch that does not start as its parent ends; and how it starts."""
+        for draw in self.draws[:: 1 + len(self.draws) // _CHECKED_DRAWS]:
+            for number, above in zip(draw.numbers.tolist(), draw.numbers[draw.tree.parents[:-1]].tolist()):
+                start, end = self.starts.get(number), self.ends.get(above)
+                if start and end and start[draw.row] != end[draw.row]:
+                    return number, start[draw.row]
+        return None
 
 
 def _draw(row: int, trees: TreeTrace, summary: Tree | None) -> Draw:

@@ -141,3 +141,16 @@ def test_a_branch_of_an_unrooted_tree_starts_at_the_parent_in_the_summary():
     call = "ancestralStateTree(tree, states, trees, burnin=0, include_start_states=TRUE)"
     found = value(call, hung_from_the_other_side()).node_annotations
     assert (found[5]["end_state_1"], found[4]["start_state_1"], found[4]["end_state_1"]) == ("0", "0", "1")
+
+
+def test_states_that_were_drawn_on_another_tree_are_noticed(capsys):
+    header = "start_1 start_2 start_3 start_4 end_4 end_5"
+    log(header, "G A A G A G")
+    assert summary()[3]["anc_state_1"] == "A"
+    log(header, "G A A G A G", "A G A G A G")  # A and C are sisters in the second
+    assert "its tree_trace" in error(SETUP + "ancestralStateTree(tree, states, burnin=0)")
+    log(header, "0 1 0 1 0 1")
+    summary(", include_start_states=TRUE")
+    assert "speciation" not in capsys.readouterr().err
+    summary()
+    assert "unless states change at speciation" in capsys.readouterr().err

@@ -44,13 +44,26 @@ def _samples(tree: Tree | None, columns: list[StateTrace], trees: TreeTrace | No
     return SampledStates(columns, tree, trees, burnin_count(burnin, len(columns[0].cells), "the trace"))
 
 
+def _check_same_tree(interpreter: Interpreter, samples: SampledStates, wants_starts: bool) -> None:
+    """The numbers of another tree's nodes would give a plausible and wrong summary."""
+    if not (found := samples.first_break()):
+        return
+    number, state = found
+    fact = f"in the trace, branch {number} starts in another state than its parent in the tree has"
+    advice = "give the tree that the states were drawn on or, if it was sampled too, its tree_trace"
+    if not state.isdecimal():  # only models of one character with numbered states change it at speciation
+        raise RevError(f"{fact}; {advice}")
+    if not wants_starts:
+        interpreter.warn(f"{fact}; unless states change at speciation in the model, {advice}")
+
+
 @procedure(
     f'ancestralStateTree({_SAMPLES}, include_start_states: Bool = FALSE, file: String = "", {BURNIN}, '
     f'summary_statistic: String = "MAP" {{MAP|mean}}, {_RECONSTRUCTION}, site: Natural = 1, {VERBOSE}, '
     "nStates: Natural = 3) -> Tree"
 )
 def ancestral_state_tree(
-    _: Interpreter,
+    interpreter: Interpreter,
     tree: Tree,
     columns: list[StateTrace],
     trees: TreeTrace | None,
@@ -75,6 +88,7 @@ def ancestral_state_tree(
     if site < 1 or not 1 <= shown <= _MOST_STATES:
         raise RevError("sites are numbered from 1" if site < 1 else f"nStates must lie between 1 and {_MOST_STATES}")
     samples, conditional = _samples(tree, columns, trees, burnin), reconstruction == "conditional"
+    _check_same_tree(interpreter, samples, starts)
     tree = with_ancestral_states(tree, samples, site - 1, starts, conditional, shown if statistic == "MAP" else None)
     if file:
         save_trees(file, [tree])
