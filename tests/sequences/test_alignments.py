@@ -194,6 +194,18 @@ def test_the_patterns_of_a_coding_have_a_total_probability_of_one(coding, n, sco
     assert session["d"] == pytest.approx(logs[allowed].sum())
 
 
+def test_an_informative_character_is_so_however_its_ambiguous_cells_are_read():
+    columns = list(itertools.combinations_with_replacement(["0", "1", "2", "01", "12", "02"], 5))
+    rows = [name + " " + "".join(f"{{{cell}}}" for cell in row) for name, row in zip("ABCDE", zip(*columns))]
+    head = f'#NEXUS\nbegin data; dimensions ntax=5 nchar={len(columns)}; format datatype=standard symbols="012";'
+    Path("m.nex").write_text("\n".join([head, "matrix", *rows, "; end;"]))
+    model = 'x ~ dnPhyloCTMC(tree, fnJC(3), branchRates=0.001, coding="informative")\n'
+    logs = np.array(run(f'{FIVE}{model}x.clamp(readDiscreteCharacterData("m.nex"))\ns <- x.siteLikelihoods()')["s"])
+    readings = [[np.bincount(list(map(int, read))) for read in itertools.product(*column)] for column in columns]
+    assert (~np.isnan(logs)).tolist() == [all(map(RULES["informative"], each)) for each in readings]
+    assert np.nanmax(logs) < 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [

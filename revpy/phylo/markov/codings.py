@@ -37,7 +37,7 @@ class Coding(NamedTuple):
         return cls(*{"all": (), "variable": (every,), "informative": (every, every), **_BINARY}[name])
 
     def admits(self, codes: IntMatrix, table: Matrix) -> NDArray[np.bool_]:
-        """For each row of codes, whether it could have been recorded, if its ambiguous cells are read favourably."""
+        """For each row of codes, whether it could have been recorded."""
         n = table.shape[1]
         tallies = np.stack([(codes == code).sum(axis=1) for code in range(len(table))], axis=1)
         tallies[:, n] = 0
@@ -45,12 +45,7 @@ class Coding(NamedTuple):
         if len(self.constant) == n and not self.common:
             return np.asarray(np.count_nonzero(tallies, axis=1) > 1)
         if len(self.constant) == n:
-            either = [
-                (tallies @ np.maximum(table[:, i], table[:, j]) > 3) & (allowing[:, [i, j]] > 1).all(axis=1)
-                for i in range(n)
-                for j in range(i)
-            ]
-            return np.asarray(np.any(either, axis=0))
+            return _surely_informative(tallies, table)
         refused = [allowing[:, state] == scored for state in self.constant]
         refused += [(allowing[:, state] == scored - 1) & (scored > 1) for state in self.common]
         return np.asarray(~np.any([scored == 0, *refused], axis=0))
@@ -65,6 +60,17 @@ class Coding(NamedTuple):
         left = scored.sum(axis=1)[:, None, None] - sizes
         shares = np.where(left > 1, 1.0, (left == 1) / (1 + members @ is_common))
         return np.asarray(shares * is_common[:, None] * (1 - members.T) * (sizes > 0)).reshape(-1, 1 << states)
+
+
+def _surely_informative(tallies: IntMatrix, table: Matrix) -> NDArray[np.bool_]:
+    """However the ambiguous cells are read. Else the likelihood would count patterns that the correction rules out.
+
+    A reading is uninformative if all the cells that lack some state have different ones. By Hall's theorem there is
+    such a reading unless some set of the other states holds more cells than it has members.
+    """
+    members = np.arange(1 << table.shape[1])[:, None] >> np.arange(table.shape[1]) & 1
+    is_crowded = tallies @ (table @ (1 - members.T) == 0) > members.sum(axis=1)
+    return np.asarray((is_crowded @ (members == 0)).all(axis=1))
 
 
 def _join(below: Matrix, sent: Matrix, others: int) -> None:
