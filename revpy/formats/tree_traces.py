@@ -13,6 +13,7 @@ from revpy.phylo.tree import Tree
 from revpy.phylo.tree_trace import Catalogue, Sample, TreeTrace, countable
 
 LETTERS_WORTH_SCANNING = 3_000_000  # fewer are read before compiled code could be loaded
+_UNEVEN_TIPS = 1e-3  # of the tree's height; more than rounding does to a tree with a clock
 _ROW_AND_RUN = re.compile(r'[ \t"]*\d+\W+(\d+)')
 
 
@@ -21,6 +22,9 @@ def read_tree_trace(document: Document, reader: TreeReader, separator: str, offs
     if offset >= len(sources):
         raise RevError(f"{document.name} has {len(sources)} trees, so an offset of {offset} leaves none")
     sources = [sources[row] for row in taking_turns(_runs(document.text, sources), thinning, offset).tolist()]
+    if reader.clock and all(_is_unrooted(source, reader) for source in (sources[0], sources[-1])):
+        reader.warn(f'the trees in {document.name} are unrooted, so they are read with treetype="non-clock"')
+        reader = TreeReader(False, True, reader.warn)
 
     def tree(index: int, keep_index: bool = False) -> Tree:
         return countable(reader.read(sources[index], keep_index))
@@ -28,6 +32,14 @@ def read_tree_trace(document: Document, reader: TreeReader, separator: str, offs
     catalogue = Catalogue(tree(0))
     samples = list(_samples(sources, reader, catalogue))
     return TreeTrace(document.name, catalogue, samples, tree, indexed_tree=partial(tree, keep_index=True))
+
+
+def _is_unrooted(source: TreeText, reader: TreeReader) -> bool:
+    """Counted as clades, the splits of such trees would lose support whenever the base lay inside them."""
+    tree = reader.read(source)
+    if source.declared_rooted or len(tree.children(tree.root)) != 3 or tree.node_count != 2 * tree.tip_count - 2:
+        return False
+    return tree.ages is not None and bool(tree.ages[: tree.tip_count].max() > _UNEVEN_TIPS * tree.ages[-1])
 
 
 def _runs(text: str, sources: list[TreeText]) -> list[str]:

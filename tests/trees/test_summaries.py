@@ -161,3 +161,12 @@ def test_a_fixed_tree_is_logged_in_every_row():
 def test_a_vector_longer_than_the_tree_is_refused():
     script = f'{MODEL}x := rep(r[1], 9); mcmc(model(total), moves, [mnExtNewick(filename="t", tree=tree, x)]).run(1)'
     assert "5 nodes or 4 branches, but it has 9" in error(script)
+
+
+def test_unrooted_samples_are_counted_by_split_under_the_default_treetype(capsys):
+    support = 'trace.cladeProbability(clade("A", "B"))'
+    assert value(support, log(["((A:1,B:2):1,C:3,D:1);", "(A:1,B:2,(C:3,D:1):1);"])) == 1
+    assert "are unrooted" in capsys.readouterr().err
+    assert value(support, log(["((A:1,B:1):1,C:2,D:2);", "(A:2,B:2,(C:1,D:1):1);"])) == 0.5
+    assert value(support, log(["(((A:1,B:2):1,C:3):1,D:1);", "(A:1,(B:2,(C:3,D:1):1):1);"])) == 0.5
+    assert "unrooted" not in capsys.readouterr().err
