@@ -88,6 +88,19 @@ def test_no_rate_is_lost_on_5000_tips():
     assert session["density"] == pytest.approx(slow_total(tree, data, kinds), abs=1e-6)
 
 
+def test_no_state_is_lost_at_a_wide_polytomy():
+    """Either end of the list of children favours the rarer state by far more than a float's range."""
+    names, states = [f"t{tip}" for tip in range(1200)], np.arange(1200) // 400
+    data = DiscreteData.from_codes(names, np.stack([states > 0, states < 2, *[states] * 2, states % 2], 1) * 1, DNA)
+    script = newick("(" + ",".join(f"{name}:0.01" for name in names) + ");")
+    script += "x ~ dnPhyloCTMC(tree, fnJC(4))\nx.clamp(data)\nd <- x.lnProbability()\nsites <- x.siteLikelihoods()"
+    session = run(script, data=data)
+    logs = np.log(linalg.expm(0.01 * (1 - 4 * np.eye(4)) / 3))
+    expected = special.logsumexp(logs[data.cells].sum(axis=0), axis=1) - np.log(4)
+    assert session["sites"] == pytest.approx(expected)
+    assert session["d"] == pytest.approx(expected.sum())
+
+
 UNROOTED = """tree ~ dnUniformTopologyBranchLength(taxa, branchLengthDistribution=dnExponential(4))
 moves = [mvNNI(tree, weight=3), mvSPR(tree, weight=3), mvBranchLengthScale(tree, weight=3)]
 """

@@ -15,6 +15,7 @@ from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.markov import mixing, transitions
 from revpy.phylo.markov.codings import Coding
 from revpy.phylo.markov.patterns import Patterns, site_patterns
+from revpy.phylo.markov.polytomies import pruning_order
 from revpy.phylo.markov.pruning import Walk
 from revpy.phylo.markov.transitions import GammaEdges
 
@@ -77,7 +78,7 @@ class Process(NamedTuple):
 
     @property
     def walk(self) -> Walk:
-        return Walk(self.tree.parents, self.tree.postorder)
+        return Walk(self.tree.parents, pruning_order(self.tree))
 
     @property
     def ascertainment(self) -> Coding:

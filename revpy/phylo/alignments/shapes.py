@@ -10,6 +10,7 @@ from typing import Any
 from revpy.kernels.steps import array_step
 from revpy.kernels.types import IntMatrix, Ints
 from revpy.phylo.live_tree import NO_NODE, LiveTree
+from revpy.phylo.markov.polytomies import pruning_children
 
 # Columns of the joins. The last row is the root's, which has a third child in the place of its slot.
 SLOT, LEFT, RIGHT = range(3)
@@ -45,5 +46,5 @@ def joins_of(tree: LiveTree) -> Any:
     """Children before parents, as a step that all the partitions on this tree share."""
     if "joins" not in vars(tree):
         shape = slot_count(tree) - tree.tip_count, 3
-        vars(tree)["joins"] = array_step(shape, _list_joins, tree.child_table, tree.postorder)
+        vars(tree)["joins"] = array_step(shape, _list_joins, pruning_children(tree), tree.postorder)
     return vars(tree)["joins"]

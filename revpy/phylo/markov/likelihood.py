@@ -17,6 +17,7 @@ from revpy.kernels.operands import Bound
 from revpy.kernels.types import Cube, Draw, IntMatrix, Ints, Matrix, Vector, sample
 from revpy.phylo.markov import generators
 from revpy.phylo.markov.optimiser import Point
+from revpy.phylo.markov.polytomies import pruning_order
 from revpy.phylo.markov.pruning import Partials, Walk, descend, prune, root_likelihood
 from revpy.phylo.markov.transitions import EdgeRates
 from revpy.phylo.tree import Tree
@@ -165,7 +166,7 @@ class Likelihood:
             joint=np.zeros((nodes, n)),
             spare=np.zeros((n + 3, n)),
         )
-        walk = Walk(self.tree.parents, self.tree.postorder)
+        walk = Walk(self.tree.parents, pruning_order(self.tree))
         problem = Problem(walk, self.codes, self.table, self.design, self.unit, self.root_rule)
         forward, backward, last = self.edges.kernels(work.shape)
         model = (work.q, self.tree.lengths, self.order, *last)
