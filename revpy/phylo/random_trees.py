@@ -153,3 +153,13 @@ def with_random_ages(rng: Rng, tree: Tree, root_age: float, crown_ages: dict[int
             # The highest of so many uniform numbers leaves room for the nodes below.
             ages[node] += (ages[tree.parents[node]] - ages[node]) * rng.random() ** (1 / levels[node])
     return with_ages(tree, ages)
+
+
+def centred(tree: Tree) -> Tree:
+    """An unrooted tree hung from its middle, which makes the paths that a likelihood recomputes about half as long."""
+    sizes = np.ones(tree.node_count, np.int64)
+    for node in tree.postorder[:-1].tolist():
+        sizes[tree.parents[node]] += sizes[node]
+    draft = Draft(tree)
+    draft.hang_from([node for node in tree.postorder[::-1].tolist() if 2 * sizes[node] > tree.node_count])
+    return draft.finish()

@@ -25,7 +25,7 @@ from revpy.kernels.types import Density, Ints, Rng, Vector, apply
 from revpy.phylo.clade import clade_node, common_ancestor
 from revpy.phylo.constraints import Constraints
 from revpy.phylo.live_queries import ancestor_step
-from revpy.phylo.random_trees import constrained_topology, hung_from, ranked_tree
+from revpy.phylo.random_trees import centred, constrained_topology, hung_from, ranked_tree
 from revpy.phylo.taxon import Taxon
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_edits import unrooted
@@ -111,7 +111,9 @@ class UniformTopology(TreePrior):
     def draw(self, rng: Rng, *parameters: Any) -> Tree:
         given = self.arguments(parameters)
         tree = constrained_topology(rng, self.constraints(given["taxa"], given))
-        return hung_from(tree, given["outgroup"].tips_in(tree) if given["outgroup"] else [])
+        if given["outgroup"]:
+            return hung_from(tree, given["outgroup"].tips_in(tree))
+        return tree if given.get("rooted") else centred(tree)
 
 
 def _with_lengths(topology: float, lengths: Vector, each: Density) -> float:
