@@ -11,6 +11,7 @@ from markov.slow_markov import equilibrium
 from rev import error, read_trace, run
 from scipy import linalg, special, stats
 
+from revpy.engine.lowering import realise
 from revpy.phylo.alphabets import DNA, standard
 from revpy.phylo.characters import DiscreteData
 
@@ -283,3 +284,32 @@ def test_impossible_data():
 
 def test_too_many_states_for_informative_coding():
     assert "up to 10 states" in error(FIVE + 'x ~ dnPhyloCTMC(tree, fnJC(11), coding="informative")')
+
+
+@pytest.mark.parametrize(
+    "q",
+    ["fnHKY(k, simplex(1, 2, 3, 4))", "fnJC(4)", "fnJC(4), rootFrequencies=simplex(1, 2, 3, 4)", "fnFreeK(1:12)"],
+    ids=["reversible", "constant", "not at equilibrium", "not reversible"],
+)
+def test_pruning_towards_the_middle_gives_the_likelihood_of_the_logged_tree(q):
+    model = f"{q}, branchRates=rates, nSites=30"
+    session = run(
+        f"""
+        setOption("outputPrecision", 14); for (i in 1:12) taxa[i] <- taxon("t" + i)
+        k ~ dnExponential(1); k.setValue(3.0); rates <- seq(0.1, 2.1, 0.1)
+        tree ~ dnUniformTopologyBranchLength(taxa, branchLengthDistribution=dnExponential(2))
+        x ~ dnPhyloCTMC(tree, {model}); x.clamp(x)
+        moves = [mvSPR(tree), mvNNI(tree), mvBranchLengthScale(tree)]
+        a = mcmc(model(tree), [mnProbability(filename="a.log")], moves, likelihoodHeat=0.1)
+        """,
+        check=True,
+    )
+    analysis, topologies = session["a"], set()
+    lowering, chain = analysis.sampler.lowering, analysis.chains[0]
+    tree, data = (lowering.member(session.interpreter.workspace[name]) for name in ("tree", "x"))
+    for _ in range(12):
+        session.run("a.burnin(10, 5)")
+        tree.restore(realise(lowering.states[tree], None, chain.memory.view), True)
+        topologies.add(tree.value.child_lists)
+        assert chain.log_densities()[1] == pytest.approx(data.log_density(), rel=1e-11)
+    assert len(topologies) > 8

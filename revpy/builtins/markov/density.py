@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from revpy.builtins.markov.process import Process
+from revpy.builtins.rates.reversible import is_reversible
 from revpy.kernels.operands import Scratch, is_symbolic, size_of
 from revpy.kernels.steps import array_step, gather, scalar_step
 from revpy.phylo.alignments.branches import Rates
+from revpy.phylo.alignments.centring import centred
 from revpy.phylo.alignments.likelihood import Roots, summed_sites
 from revpy.phylo.markov import codings, mixing
 from revpy.phylo.markov.patterns import Patterns
@@ -51,7 +53,10 @@ def _summed_together(process: Process, patterns: Patterns) -> Any:
     if process.invariable is not None and not is_pruned:
         invariable = array_step(invariable.shape, mixing.invariable_states, frequencies, shares, process.invariable)
     roots, rates = Roots(weights, frequencies, invariable), _rates(process, speeds, kinds)
-    return summed_sites(process.live_tree, patterns, process.with_errors(patterns.table), rates, roots)
+    tree = process.live_tree
+    if not (tree.rooted or tree.has_fixed_topology) and process.root is None and is_reversible(process.q):
+        tree = centred(tree)
+    return summed_sites(tree, patterns, process.with_errors(patterns.table), rates, roots)
 
 
 def _singletons(process: Process, patterns: Patterns) -> Any:

@@ -8,8 +8,10 @@ import numpy as np
 
 from revpy.builtins.core.vectors import length
 from revpy.builtins.distributions.conditions import each, guarded
+from revpy.builtins.rates.types import stationary_frequencies
 from revpy.builtins.registry import function
 from revpy.errors import RevError
+from revpy.kernels.operands import Slot
 from revpy.kernels.steps import array_step, gather
 from revpy.kernels.types import Ints, Matrix, Vector
 from revpy.phylo.markov import generators
@@ -35,6 +37,16 @@ def reversible(rates: Any, of_pairs: Sequence[int], frequencies: Any, label: str
     if length(frequencies) != n:
         raise RevError(f"'{label}' has {length(frequencies)} elements, but the model has {n} states")
     return array_step((n, n), _reversible, rates, np.array(of_pairs, np.int64), frequencies)
+
+
+def is_reversible(q: Any) -> bool:
+    """Whether a matrix is so for certain. One that changes in a chain is known to be only if it was built here."""
+    if isinstance(q, Slot):
+        return q.step is not None and q.step.kernel is _reversible
+    if not isinstance(q, np.ndarray) or q.ndim != 2:
+        return False
+    flows = np.asarray(stationary_frequencies(q))[:, None] * q
+    return bool(np.allclose(flows, flows.T, rtol=1e-12, atol=0))
 
 
 def _with_exchange_rates(rates: Any, of_pairs: Sequence[int], frequencies: Any) -> Any:
