@@ -9,7 +9,7 @@ from typing import Any
 from revpy import __version__
 from revpy.engine import checkpoints, loop, outputs, snapshots
 from revpy.engine.chain import Chain
-from revpy.engine.monitors import Run
+from revpy.engine.monitors import Run, run_tags
 from revpy.engine.progress import Progress
 from revpy.engine.replicates import Replicate, Tempering
 from revpy.engine.rounds import Request, Rounds
@@ -29,10 +29,10 @@ def independent_runs(
     """The first starts from the model's values, and the others from the prior."""
     check_memory(sampler.plan.layout.size * runs * len(tempering.heats))
     replicates = []
-    for number, own in enumerate(rng.spawn(runs)):
+    for number, (own, tag) in enumerate(zip(rng.spawn(runs), run_tags(runs))):
         swapping, *heated = own.spawn(len(tempering.heats))
         chains = [sampler.start(sampler.chain(r, heats), number > 0 and r is own) for r in (own, *heated)]
-        replicates.append(Replicate(sampler, chains, f"_run_{number + 1}" * (runs > 1), tempering, swapping))
+        replicates.append(Replicate(sampler, chains, tag, tempering, swapping))
     return replicates
 
 

@@ -23,8 +23,12 @@ class Run(NamedTuple):
     progress: Progress
 
 
+def run_tags(runs: int) -> list[str]:
+    return [f"_run_{number}" for number in range(1, runs + 1)] if runs > 1 else [""]
+
+
 def tagged(path: Path, tag: str) -> Path:
-    return path.with_name(f"{path.stem}{tag}{path.suffix}") if tag else path
+    return path.parent / f"{path.stem}{tag}{path.suffix}" if tag else path
 
 
 class Recording:

@@ -52,15 +52,20 @@ def _matched(files: Sequence[Sequence[Trace]]) -> list[tuple[str, list[Trace]]]:
     return [(key[0], [found[key] for found in quantities]) for key in everything]
 
 
+def _kept_runs(traces: Sequence[Trace]) -> list[Samples]:
+    return [run for trace in traces for run in trace.kept_runs]
+
+
 def pooled_runs(files: Sequence[Sequence[Trace]]) -> list[tuple[str, list[Samples]]]:
     """Each quantity, with its samples after the burn-in in every run of every file."""
-    return [(name, [run for trace in traces for run in trace.kept_runs]) for name, traces in _matched(files)]
+    return [(name, _kept_runs(traces)) for name, traces in _matched(files)]
 
 
 def summary_table(files: Sequence[Sequence[Trace]]) -> str:
     """A row for each quantity, over the runs in all the files."""
     rows, sizes = [_HEADER], set()
-    for (name, runs), (_, traces) in zip(pooled_runs(files), _matched(files)):
+    for name, traces in _matched(files):
+        runs = _kept_runs(traces)
         rows.append([name, *_cells(summarize(runs))])
         sizes.add((sum(map(len, runs)), len(runs), sum(trace.burnin for trace in traces)))
     widths = [max(map(len, column)) for column in zip(*rows)]

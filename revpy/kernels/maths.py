@@ -83,6 +83,11 @@ def random_index(rng: Rng, count: int) -> int:
     return int(rng.random() * count)
 
 
+def random_seed(rng: Rng) -> float:
+    """A whole number that a float holds exactly, to start another generator from."""
+    return rng.random() * 2.0**53
+
+
 def random_category(rng: Rng, weights: Vector) -> int:
     """An index from 0, with probability in proportion to its weight."""
     left, chosen = rng.random() * weights.sum(), 0

@@ -139,7 +139,7 @@ def starting_densities(analysis: Analysis) -> str:
         (f"{name}{f'[{len(values)} elements]' * (len(values) > 1)} ~ {family}{', clamped' * clamped}", sum(values))
         for (clamped, name, family), values in terms.items()
     ]
-    prior, likelihood = (sum(sum(v) for key, v in terms.items() if key[0] is clamped) for clamped in (False, True))
+    prior, likelihood = analysis.chains[0].log_densities()
     rows += [("Prior", prior), ("Likelihood", likelihood), ("Posterior", prior + likelihood)]
     width = max(len(label) for label, _ in rows)
     return "Log probabilities at the start:\n" + "".join(f"  {label:<{width}} {x:14.6g}\n" for label, x in rows)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from revpy.builtins.core.maths import exponential
 from revpy.builtins.registry import procedure
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution
@@ -19,7 +20,6 @@ from revpy.graph.types import (
     scalar_type,
     vector_of,
 )
-from revpy.kernels import maths
 from revpy.kernels.operands import Untraceable, is_symbolic
 from revpy.kernels.steps import scalar_step
 from revpy.language.display import advice, brief
@@ -102,10 +102,6 @@ def _log_density(value: Any, distribution: Distribution) -> Any:
     return distribution.log_density(distribution.family.state_behind(value, *distribution.parameters))
 
 
-def _exp(x: float) -> float:
-    return maths.exp(x)
-
-
 @procedure("fnLnProbability(x: Any<stochastic>) -> Real")
 @procedure("Any<stochastic>.lnProbability() -> Real")
 def log_probability(_: Interpreter, variable: Stochastic) -> Node:
@@ -124,6 +120,6 @@ def probability(interpreter: Interpreter, variable: Stochastic) -> Node:
 
     > y.probability()
     """
-    return Follow("exp", lambda x: scalar_step(_exp, x), lambda _: REAL_POS).node(
+    return Follow("exp", lambda x: scalar_step(exponential, x), lambda _: REAL_POS).node(
         log_probability(interpreter, variable)
     )

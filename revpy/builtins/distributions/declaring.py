@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any, ClassVar, TypeVar
 
+from revpy.builtins.core.maths import exponential
 from revpy.builtins.distributions.conditions import Condition, declare_guarded
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family
 from revpy.graph.types import ANY, REAL, Type, distribution_of, join, scalar_type, type_named, vector_of
-from revpy.kernels import maths
 from revpy.kernels.operands import Bound, Shape, Slot, Untraceable, is_symbolic, shape_of
 from revpy.kernels.steps import array_step, direct, scalar_step
 from revpy.kernels.types import Cdf, Kernel, Rng, apply
@@ -234,7 +234,7 @@ class _Forms:
         if isinstance(as_log, Slot) or (self.family.follows_parameters and is_symbolic((x, given))):
             raise Untraceable
         result = given.log_density(given.state_of(x))
-        return result if as_log else scalar_step(_exp, result)
+        return result if as_log else scalar_step(exponential, result)
 
     def draws(self, interpreter: Interpreter, n: int, *parameters: Any) -> list[Any]:
         check_size(n)
@@ -253,7 +253,3 @@ class _Forms:
             return scalar_step(kernel, first, *operands)
 
         return function
-
-
-def _exp(x: float) -> float:
-    return maths.exp(x)

@@ -9,9 +9,10 @@ from revpy.builtins.monitors.columns import sampler
 from revpy.builtins.monitors.histories import Branch, CharacterMap, NodeStates
 from revpy.errors import RevError
 from revpy.graph.types import ANY
+from revpy.kernels.maths import random_seed
 from revpy.kernels.operands import CHAIN_RNG
 from revpy.kernels.steps import array_step, gather, run, scalar_step
-from revpy.kernels.types import Rng, Vector
+from revpy.kernels.types import Vector
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.markov import histories
 from revpy.phylo.markov.patterns import tip_codes
@@ -36,10 +37,6 @@ def node_states(process: Process, data: DiscreteData) -> NodeStates:
     return NodeStates(process.tree, data.kind, labels, starts, ends)
 
 
-def _seed(rng: Rng) -> float:
-    return rng.random() * 2.0**53
-
-
 def character_map(process: Process, data: DiscreteData, character: int) -> CharacterMap:
     """A history has any number of changes, so a chain keeps the nodes' states and a seed, and it is drawn later."""
     if isinstance(process.q, GammaEdges):
@@ -48,7 +45,7 @@ def character_map(process: Process, data: DiscreteData, character: int) -> Chara
         raise RevError(f"'index' is {character}, but the data have {len(data.included_characters)} characters")
     walk, drawn = _draw(process, data, slice(character - 1, character))
     rates = tuple(kind[:2] for kind in process.rates_by_kind()[1])
-    slots, read = sampler((scalar_step(_seed, CHAIN_RNG), drawn, rates, walk, process.tree.lengths), ANY)
+    slots, read = sampler((scalar_step(random_seed, CHAIN_RNG), drawn, rates, walk, process.tree.lengths), ANY)
 
     def branches(cells: Vector) -> list[Branch] | None:
         seed, states, kinds, walk, lengths = read(cells)

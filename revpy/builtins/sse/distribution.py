@@ -16,6 +16,7 @@ from revpy.builtins.sse.values import TreeWithStates, Unsimulated, with_states
 from revpy.builtins.tree_priors.family import Arguments, Observed, TimeTreePrior, ages_of, doubtful_fossils, tree_prior
 from revpy.errors import RevError, listing
 from revpy.graph.types import ANY
+from revpy.kernels.maths import random_seed
 from revpy.kernels.operands import CHAIN_RNG, is_symbolic, shape_of
 from revpy.kernels.steps import array_step, scalar_step
 from revpy.kernels.types import Matrix, Rng, Vector
@@ -44,10 +45,6 @@ def table_row(table: Any, row: int, size: int) -> Any:
 def _copy_row(out: Vector, table: Matrix, row: int) -> None:
     for i in range(out.size):
         out[i] = table[row, i]
-
-
-def _random_seed(rng: Rng) -> float:
-    return rng.random() * 2.0**53
 
 
 def _still(tree: Any) -> TreeWithStates:
@@ -167,7 +164,7 @@ class StateDependent(TimeTreePrior):
         """A history has any number of shifts, so a chain keeps the rates and a seed, from which it is drawn later."""
         if character != 1:
             raise RevError(f"{self.name} has one character, so 'index' must be 1")
-        operands = scalar_step(_random_seed, CHAIN_RNG), *self.operands(_still(tree), self.arguments(parameters))
+        operands = scalar_step(random_seed, CHAIN_RNG), *self.operands(_still(tree), self.arguments(parameters))
         slots, read = sampler(operands, ANY)
 
         def stays(cells: Vector) -> histories.Stays | None:

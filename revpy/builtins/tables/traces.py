@@ -8,6 +8,7 @@ import numpy as np
 
 from revpy.builtins.registry import function, mutator, procedure
 from revpy.builtins.tables.readers import SEPARATOR
+from revpy.engine.monitors import run_tags, tagged
 from revpy.errors import RevError, did_you_mean
 from revpy.formats.text import files_at
 from revpy.formats.trace_summaries import read_traces_after, summary_table
@@ -43,8 +44,7 @@ def read_trace(
     names = [file] if isinstance(file, str) else file
     paths = (path for name in names for path in files_at(name))
     if runs > 1:
-        stem, suffix = names[0].removesuffix(Path(names[0]).suffix), Path(names[0]).suffix
-        paths = (f"{stem}_run_{run + 1}{suffix}" for run in range(runs))
+        paths = (str(tagged(Path(names[0]), tag)) for tag in run_tags(runs))
     found = [read_traces_after(path, burnin, interpreter.warn, separator, thinning) for path in paths]
     if not found:
         raise RevError("there are no files to read")

@@ -10,6 +10,7 @@ from revpy.builtins.registry import function, mutator, procedure
 from revpy.builtins.trees.files import TREE_KIND
 from revpy.builtins.trees.queries import ancestor_age, contains_clade
 from revpy.builtins.trees.taxa import TAXA, Taxa, taxa_in
+from revpy.engine.monitors import run_tags, tagged
 from revpy.errors import RevError
 from revpy.formats.newick import topology
 from revpy.formats.nexus import Document, is_nexus
@@ -61,7 +62,7 @@ def _paths(files: str | list[str], runs: int) -> list[str]:
     if runs != 1:
         if len(given) != 1 or not runs:
             raise RevError("nruns must be at least 1, and goes with one file name: that which the monitor was given")
-        return [str(Path(given[0]).with_stem(f"{Path(given[0]).stem}_run_{run + 1}")) for run in range(runs)]
+        return [str(tagged(Path(given[0]), tag)) for tag in run_tags(runs)]
     found = []
     for name in given:
         is_folder = name and Path(name).is_dir()
