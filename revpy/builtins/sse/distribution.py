@@ -13,7 +13,15 @@ from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.builtins.sse.events import EVENT_MAP
 from revpy.builtins.sse.values import TreeWithStates, Unsimulated, with_states
-from revpy.builtins.tree_priors.family import Arguments, Observed, TimeTreePrior, ages_of, doubtful_fossils, tree_prior
+from revpy.builtins.tree_priors.family import (
+    Arguments,
+    Observed,
+    TimeTreePrior,
+    ages_of,
+    doubtful_fossils,
+    tree_prior,
+    with_taxa,
+)
 from revpy.errors import RevError, listing
 from revpy.graph.types import ANY
 from revpy.kernels.maths import random_seed
@@ -33,7 +41,8 @@ _DECLARATION = (
     ', rho: Probability|Probability[] = 1, condition: String = "time" {time|survival}, nTimeSlices: RealPos = 500'
     ', simulateCondition: String = "startTime" {startTime|numTips|tipStates|tree}, minNumLineages: Natural = 0'
     ", maxNumLineages: Natural = 500, exactNumLineages: Natural = 100, maxTime: RealPos = 1000"
-    ", pruneExtinctLineages: Bool = TRUE, allowRateShiftsAtExtinctLineages: Bool = TRUE) ~ TimeTree"
+    ", pruneExtinctLineages: Bool = TRUE, allowRateShiftsAtExtinctLineages: Bool = TRUE"
+    ", taxa: Taxon[] = NULL) ~ TimeTree"
 )
 _FIXED = ("minNumLineages", "maxNumLineages", "exactNumLineages", "allowRateShiftsAtExtinctLineages")
 
@@ -70,6 +79,7 @@ class StateDependent(TimeTreePrior):
 
     A draw has between minNumLineages and maxNumLineages living tips. With simulateCondition="numTips" it instead grows
     until it has exactNumLineages, for at most maxTime; with "tree", redraw() keeps the tree and draws its states.
+    If `taxa` are given, the tree must have just those tips, and comes from clamp() or setValue() instead.
 
     > X ~ dnCDBDP(rootAge=tree.rootAge(), speciationRates=[0.3, 0.6], extinctionRates=[0.1, 0.1], delta=rate)
     > X.clamp(tree)
@@ -112,6 +122,8 @@ class StateDependent(TimeTreePrior):
         """States that came with the tree are dropped: they are data only through clampCharData()."""
         if tree.tip_count < 2:
             raise RevError(f"{self.name} needs a tree with two tips or more")
+        if given["taxa"] is not None:
+            with_taxa(tree, fixed(given["taxa"], "'taxa'"))
         ages = ages_of(tree)
         if given["psi"] is None and (fossils := np.flatnonzero(ages[: tree.tip_count]).tolist()):
             raise RevError(
@@ -143,6 +155,8 @@ class StateDependent(TimeTreePrior):
         def state() -> Any:
             if not given["allowRateShiftsAtExtinctLineages"]:
                 raise RevError(f"{self.name} cannot simulate a tree with allowRateShiftsAtExtinctLineages=FALSE")
+            if given["taxa"] is not None:
+                raise RevError(f"{self.name} cannot simulate a tree of given 'taxa'; use clamp() or setValue() first")
             p = self.process(given)
             tree = TreeWithStates.simulated(*simulate(np.random.default_rng(seed), p, wanted), p)
             return Observed(tree) if exact else tree  # a tree of a given size has an age of its own

@@ -1,7 +1,7 @@
 """Maps of cladogenetic events to their rates."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from revpy.language.variables import check_size
 from revpy.phylo.sse.process import Speciation, add_up
 
 EVENT_MAP = "CladogeneticSpeciationRateMatrix"
+# A parent's state, that of the daughter which may differ, the kind of change, and its share of that kind's rate.
+Change = tuple[int, int, int, float]
 
 
 class EventMap(Speciation):
@@ -52,13 +54,15 @@ def event_map(events: list[list[int]], rates: Any, states: int) -> EventMap:
     return EventMap(np.array(events, np.int64), rates, states)
 
 
-def _chromosome_events(most: int) -> Iterator[tuple[int, int, int, float]]:
-    """A parent's count, that of the daughter which may differ, the kind of change, and its share of that rate."""
+def _chromosome_events(most: int, zero: int = 0, polyploid_zero: int = 0) -> Iterator[Change]:
+    """`zero` is the state of the parents' count 0, and `polyploid_zero` that of daughters with a multiplied count."""
     for count in range(1, most + 1):
         changes = [(count, 0, 1.0), (count + 1, 1, 1.0), (count - 1, 2, 1.0), (2 * count, 3, 1.0)]
         if count > 1 and 1.5 * count <= most:
             changes += [(count + count // 2, 4, 0.5), (count + (count + 1) // 2, 4, 0.5)]
-        yield from ((count, *change) for change in changes if 1 <= change[0] <= most)
+        for new, kind, share in changes:
+            if 1 <= new <= most:
+                yield zero + count, (zero if kind < 3 else polyploid_zero) + new, kind, share
 
 
 def _mix_rates(out: Vector, shares: Matrix, rates: Vector, multipliers: Vector) -> None:
@@ -68,6 +72,17 @@ def _mix_rates(out: Vector, shares: Matrix, rates: Vector, multipliers: Vector) 
         for kind in range(rates.size):
             rate += shares[event % events, kind] * rates[kind]
         out[event] = rate if event < events else rate * multipliers[event // events - 1]
+
+
+def _budding_map(changes: Iterable[Change], rates: Any, multipliers: Any, states: int) -> EventMap:
+    shares: dict[tuple[int, int, int], Vector] = defaultdict(lambda: np.zeros(length(rates)))
+    for parent, changed, kind, share in changes:
+        for event in (parent, parent, changed), (parent, changed, parent):
+            shares[event][kind] += share / 2
+    copies = 1 + length(multipliers)
+    events = np.concatenate([np.array(list(shares)) + copy * states for copy in range(copies)])
+    mixed = array_step((len(events),), _mix_rates, np.array(list(shares.values())), rates, multipliers)
+    return EventMap(events, mixed, copies * states)
 
 
 @function(
@@ -86,15 +101,7 @@ def chromosome_map(rates: Any, multipliers: Any, most: int) -> EventMap:
     if length(rates) != 5 or fixed(most, "max_chromosomes") < 1:
         raise RevError("fnChromosomesCladoEventsBD() needs five speciation rates, and max_chromosomes of 1 or more")
     check_size(most)
-    shares: dict[tuple[int, int, int], Vector] = defaultdict(lambda: np.zeros(5))
-    for count, changed, kind, share in _chromosome_events(most):
-        for event in (count, count, changed), (count, changed, count):
-            shares[event][kind] += share / 2
-    multipliers = [] if multipliers is None else multipliers
-    copies = 1 + length(multipliers)
-    events = np.concatenate([np.array(list(shares)) + copy * (most + 1) for copy in range(copies)])
-    mixed = array_step((len(events),), _mix_rates, np.array(list(shares.values())), rates, multipliers)
-    return EventMap(events, mixed, copies * (most + 1))
+    return _budding_map(_chromosome_events(most), rates, [] if multipliers is None else multipliers, most + 1)
 
 
 @function(
@@ -106,6 +113,26 @@ def plain_chromosome_map(rates: Any, most: int) -> EventMap:
     > fnChromosomesCladoEventsBD([0.3, 0.02, 0.02, 0.01, 0], 4)
     """
     return chromosome_map(rates, None, most)
+
+
+@function(
+    f"fnChromosomesPloidyCladoEventsBD(speciation_rates: RealPos[], max_chromosomes: Natural) -> {EVENT_MAP}",
+    traceable=True,
+)
+def ploidy_map(rates: Any, most: int) -> EventMap:
+    """fnChromosomesCladoEventsBD() for the states of fnChromosomesPloidy(): five rates for diploids, then five more.
+
+    The daughter whose count is multiplied is a polyploid. Every other keeps its parent's ploidy.
+
+    > fnChromosomesPloidyCladoEventsBD([0.3, 0, 0, 0.01, 0, 0.2, 0.02, 0.02, 0, 0], 2)
+    """
+    if length(rates) != 10 or fixed(most, "max_chromosomes") < 1:
+        raise RevError(
+            "fnChromosomesPloidyCladoEventsBD() needs ten rates, and max_chromosomes of 1 or more"
+        )
+    check_size(most)
+    polyploids = [(i, j, kind + 5, share) for i, j, kind, share in _chromosome_events(most, most + 1, most + 1)]
+    return _budding_map([*_chromosome_events(most, 0, most + 1), *polyploids], rates, [], 2 * (most + 1))
 
 
 @function(f"{EVENT_MAP}.getEvents() -> Natural[][]", traceable=True)
