@@ -9,7 +9,7 @@ from revpy.errors import RevError
 from revpy.graph.model import Model
 from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic, ancestors
 from revpy.graph.types import ANY, Type, caster
-from revpy.kernels.operands import Slot, Step, Untraceable, as_operand, is_symbolic, replace_slots
+from revpy.kernels.operands import Slot, Step, Untraceable, as_operand, holds_varying, is_symbolic, replace_slots
 from revpy.kernels.steps import gather, identity, python_step, scalar_step
 from revpy.kernels.types import Vector
 
@@ -132,8 +132,10 @@ class Lowering:
             return node.value
         if not isinstance(node, Deterministic):
             return gather(operands)
+        changing = [operand for parent, operand in zip(parents, operands) if parent.random]
+        takes_varying = getattr(node.operation, "takes_varying", False)
         try:
-            if not any(p.random and _needs_python(o) for p, o in zip(parents, operands)):
+            if not _needs_python(changing) and (takes_varying or not holds_varying(changing)):
                 return node.operation.lower(operands)
         except Untraceable:
             pass

@@ -15,13 +15,14 @@ from revpy.errors import RevError
 class Type:
     """There is one object for each type, so types are compared by identity."""
 
-    __slots__ = ("abstract", "draws", "element", "label", "name", "parent")
+    __slots__ = ("abstract", "draws", "element", "follows", "label", "name", "parent")
 
     def __init__(self, name: str, parent: "Type | None", label: str = "") -> None:
         self.name, self.parent, self.label = name, parent, label or name
         self.abstract = parent is None  # a result declared with this type gets its value's own type
         self.element: Type | None = None  # of a vector
         self.draws: Type | None = None  # of a distribution
+        self.follows = False  # a value goes on following its parameters, however it is assigned
 
     def __repr__(self) -> str:
         return self.label
@@ -34,9 +35,9 @@ TYPE_MODULES: dict[str, str] = {}  # where each is declared; that module is impo
 _by_class: dict[type, Callable[[Any], Type]] = {}
 
 
-def declare_type(name: str, parent: Type = ANY, label: str = "", abstract: bool = False) -> Type:
+def declare_type(name: str, parent: Type = ANY, label: str = "", abstract: bool = False, follows: bool = False) -> Type:
     _named[name] = Type(name, parent, label)
-    _named[name].abstract = abstract
+    _named[name].abstract, _named[name].follows = abstract, follows
     TYPE_MODULES[name] = sys._getframe(1).f_globals["__name__"]
     return _named[name]
 
@@ -58,7 +59,7 @@ def vector_of(element: Type) -> Type:
 @cache
 def distribution_of(value: Type) -> Type:
     distribution = Type(f"Distribution__{value.name}", ANY)
-    distribution.draws = value
+    distribution.draws, distribution.follows = value, True
     return distribution
 
 

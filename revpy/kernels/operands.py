@@ -98,6 +98,27 @@ class Bound(NamedTuple):
     out: Slot | None = None
 
 
+class Varying(NamedTuple):
+    """A vector whose length changes in a chain: `used` + `extra` of the cells, from `start` on.
+
+    Only a builtin that `takes_varying` gets one. Any other is left to Python, and sees an ordinary vector.
+    """
+
+    cells: Any
+    start: int
+    room: int  # the greatest length
+    used: Any
+    extra: int
+
+    def as_value(self) -> list[float]:
+        found: list[float] = np.ravel(self.cells)[self.start :][: int(self.used) + self.extra].tolist()
+        return found
+
+
+def holds_varying(operand: Any) -> bool:
+    return isinstance(operand, Varying) or (isinstance(operand, list) and any(map(holds_varying, operand)))
+
+
 class Callback(NamedTuple):
     """Python code with a kernel's calling convention. It gets a function that gives any Slot's value."""
 

@@ -7,7 +7,7 @@ from typing import Any
 from revpy.errors import RevError, did_you_mean
 from revpy.graph.nodes import Deterministic, Node, Stochastic
 from revpy.graph.types import REAL, Type, caster, converter, is_matrix, join_all, type_of, vector_of
-from revpy.kernels.operands import Untraceable, is_symbolic
+from revpy.kernels.operands import Untraceable, Varying, is_symbolic
 from revpy.language.display import advice, brief
 from revpy.language.matching import Argument, Match, Mismatch, conversion_hint, match
 from revpy.language.signature import ELLIPSIS, Signature, parse_signature
@@ -65,6 +65,7 @@ class Builtin(Function):
         result_type: Callable[..., Type] | None = None,
         types_by_value: bool = False,
         any_numbers: bool = False,
+        takes_varying: bool = False,
     ) -> None:
         self.declaration, self.name, self.function = declaration, name, function
         self.doc = doc or function.__doc__ or ""
@@ -74,6 +75,7 @@ class Builtin(Function):
         self.takes_context = takes_context  # gets the interpreter first
         self.result_type = result_type  # from the argument types, if the declared type is only an upper bound
         self.any_numbers = any_numbers  # needs no conversions: it takes ints and floats, and gives the right one
+        self.takes_varying = takes_varying  # `traced` also takes vectors whose length changes
         self.live, self.types_by_value = live, types_by_value
 
     @cached_property
@@ -89,6 +91,7 @@ class BuiltinBinding(Binding):
 
     def __init__(self, builtin: Builtin, site: "Site", arguments: Sequence[Argument], matched: Match) -> None:
         self.builtin, self.name, self.site = builtin, builtin.name, site
+        self.takes_varying = builtin.takes_varying
         self.places = list(zip(builtin.signature.parameters, matched.taken))
         self.wants_node = [False] * len(arguments)
         # A matrix that is passed for a vector of anything is the vector of its rows.
@@ -191,7 +194,10 @@ class BuiltinBinding(Binding):
     def trace(self, nodes: Sequence[Node], scope: Scope) -> Node:
         if self.builtin.pure and not any(is_symbolic(node.value) for node in nodes):
             return self.call(nodes, scope)
-        return self._node(self.lower(self._values(nodes)))
+        result = self.lower(self._values(nodes))
+        if isinstance(result, Varying):  # the statements of a function could not index it
+            raise Untraceable
+        return self._node(result)
 
 
 def _replace_value(receiver: Node, value: Any, method: str) -> None:

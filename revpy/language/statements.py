@@ -152,7 +152,7 @@ class StatementCompiler:
                 raise RevError(f"'for' needs a vector to run over, not a {vector.type}", expression.position)
             if isinstance(vector.value, Slot):
                 raise Untraceable
-            if scalar_type(vector.type).draws and not self.tracing:  # a distribution follows its parameters
+            if scalar_type(vector.type).follows and not self.tracing:  # a distribution follows its parameters
                 held = snapshot(vector if vector.name else self.expressions.live.compile(expression)(scope))
                 return [(element, None) for element in expand(held).complete()]
             return [(item, element_type(vector.type, item)) for item in vector.value]
@@ -233,7 +233,7 @@ class StatementCompiler:
         def copy(node: Node, scope: Scope) -> Node:
             if node.type is VOID and not isinstance(value, syntax.Literal | syntax.Variable):
                 raise RevError("this gives no value to assign", value.position)
-            if scalar_type(node.type).draws and not node.parents and not node.name and not self.tracing:
+            if scalar_type(node.type).follows and not node.parents and not node.name and not self.tracing:
                 node = self.expressions.live.compile(value)(scope)  # a distribution follows its parameters
             return snapshot(node)
 
@@ -301,7 +301,7 @@ def _origin_noter(statement: syntax.Assignment) -> Callable[[Node, Scope], None]
 @cache
 def is_plain(type_: Type) -> bool:
     """Whether assigning a value of this type is only a copy."""
-    return type_ is not VOID and not scalar_type(type_).draws
+    return type_ is not VOID and not scalar_type(type_).follows
 
 
 def _range_end(node: Node, position: Position) -> int:

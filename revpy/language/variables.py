@@ -53,6 +53,10 @@ class Follow(NamedTuple):
     function: Callable[..., Any]
     type_rule: Callable[..., Type]
 
+    @property
+    def takes_varying(self) -> bool:
+        return self is ALIAS
+
     def compute(self, values: Sequence[Any]) -> Any:
         return self.function(*values)
 
@@ -82,7 +86,7 @@ def watching(traced: Node, sources: Sequence[Node]) -> Node:
 
 def snapshot(node: Node) -> Node:
     """A new node with the present value. A distribution goes on following its parameters."""
-    if scalar_type(node.type).draws:
+    if scalar_type(node.type).follows:
         if isinstance(node, Collection):
             return Collection(map(snapshot, node.complete()))
         if isinstance(node, Deterministic):

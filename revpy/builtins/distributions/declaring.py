@@ -137,6 +137,7 @@ def distribution(declaration: str) -> Callable[[FamilyT], FamilyT]:
     The class may list in `requires` the conditions that constant parameters must meet. It may define
     `check(*parameters)`, which raises a RevError on parameters of the wrong size or form (they may be symbolic,
     or the present values of random variables), and a static `value_type(*types)`, which narrows the declared type.
+    If it sets `takes_varying`, a vector among its parameters may be a Varying.
     """
     head, _, value_name = declaration.rpartition(" ~ ")
     names, _, parameters = head[:-1].partition("(")
@@ -203,6 +204,7 @@ class _Forms:
             live=True,
             result_type=lambda *types: distribution_of(self.value_type(*types)),
             types_by_value=hasattr(self.family, "value_type"),
+            takes_varying=getattr(self.family, "takes_varying", False),
         )
         if not name.startswith("dn"):
             return

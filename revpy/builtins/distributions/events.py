@@ -1,7 +1,7 @@
 """A random number of events, each with a value in several named columns, such as a time and a population size."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,12 +12,12 @@ from revpy.builtins.distributions.continuous import normal_density
 from revpy.builtins.distributions.declaring import distribution, fixed
 from revpy.builtins.distributions.nesting import require_support
 from revpy.builtins.registry import function
-from revpy.engine.lowering import Deferred, total
+from revpy.engine.lowering import total
 from revpy.errors import RevError, did_you_mean
 from revpy.graph.distribution import Distribution, Family
-from revpy.graph.types import ANY, declare_class, declare_type
+from revpy.graph.types import declare_class, declare_type
 from revpy.kernels.maths import exp, log
-from revpy.kernels.operands import is_symbolic
+from revpy.kernels.operands import Varying, is_symbolic
 from revpy.kernels.steps import gather, scalar_step
 from revpy.kernels.types import Density, Draw, Matrix, Rng, apply, sample
 from revpy.language.display import as_text, printed
@@ -204,9 +204,7 @@ def event_values(events: Events, name: str) -> Any:
     > times := shifts.getRealValues("time")
     > rates := shifts.getRealPosValues("rate")
     """
-
-    def values(given: Sequence[Events]) -> list[float]:
-        return given[0].values(name)
-
-    # A slot cannot change its size, so in a chain Python works out whatever needs this vector.
-    return Deferred(values, (events,), (ANY,)) if is_symbolic(events) else values([events])
+    if not is_symbolic(events):
+        return events.values(name)
+    row, room = events.heading.row(name), events.table.shape[1]
+    return Varying(events.table, row * room, room, events.number, events.heading.extras[row])
