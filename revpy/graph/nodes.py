@@ -5,10 +5,12 @@ node needs it. Values are immutable: a change to a tree or a vector is a new val
 Assigning to a variable changes its node in place (`become`), which reconnects everything that holds it.
 """
 
+import itertools
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol, Self
 
 from revpy.errors import Position, RevError
@@ -17,6 +19,8 @@ from revpy.graph.types import NOTHING, Type, caster, fits, join_all, narrowest, 
 from revpy.kernels.operands import is_symbolic
 from revpy.kernels.steps import gather
 from revpy.kernels.types import Rng
+
+_RANKS = itertools.count()
 
 
 class Operation(Protocol):
@@ -57,7 +61,8 @@ class Node:
     dirty = False
     cut: Cut | None = None
     passes = 1  # how often in a row one statement has defined it
-    _children: Sequence["weakref.ref[Node]"] = ()
+    _children: Mapping["weakref.ref[Node]", None] = MappingProxyType({})  # an ordered set, which the dead leave
+    _rank = 0  # among nodes that have children, never below a parent's; this keeps the search for a cycle short
 
     def __init__(self, value: Any, type_: Type) -> None:
         self.value = value
@@ -65,7 +70,7 @@ class Node:
 
     @property
     def children(self) -> list["Node"]:
-        return [child for reference in self._children if (child := reference()) is not None]
+        return [child for reference in list(self._children) if (child := reference()) is not None]
 
     def describe(self) -> str:
         return f"'{self.name}'" if self.name else "an unnamed variable"
@@ -75,19 +80,28 @@ class Node:
         return self.type if self.random else narrowest(self.value, self.type)
 
     def _adopt(self, child: "Node") -> None:
-        references = self.__dict__.setdefault("_children", [])
-        references.append(weakref.ref(child))
-        count = len(references)
-        if count >= 32 and count & (count - 1) == 0:  # drop the dead at each doubling
-            references[:] = [reference for reference in references if reference() is not None]
+        references = self.__dict__.setdefault("_children", {})
+        if not references:
+            self._rank = next(_RANKS)
+        references[weakref.ref(child, references.pop)] = None
+        if child._children:
+            for node in child._possible_descendants([self]):
+                node._rank = child._rank
 
     def _disown(self, child: "Node") -> None:
-        self._children = [reference for reference in self._children if reference() is not child]
+        del self.__dict__["_children"][weakref.ref(child)]
+
+    def _possible_descendants(self, nodes: Iterable["Node"]) -> list["Node"]:
+        """Those of the nodes and their ancestors that do not rank below this one."""
+        return list(ancestors(nodes, stop=lambda node: node._rank < self._rank))
+
+    def _feeds(self, other: "Node") -> bool:
+        return bool(self._children) and self in self._possible_descendants(other.parents)
 
     def copied(self, copies: Mapping["Node", "Node"]) -> Self:
         """The same node, on the copies of its parents and without children."""
         twin = object.__new__(type(self))
-        twin._redefine(type(self), self.__dict__ | {"_children": [], "parents": [copies[p] for p in self.parents]})
+        twin._redefine(type(self), self.__dict__ | {"_children": {}, "parents": [copies[p] for p in self.parents]})
         return twin
 
     def assign(self, value: Any, type_: Type) -> None:
@@ -99,10 +113,10 @@ class Node:
 
     def become(self, other: "Node") -> None:
         """Take over the definition of `other`, a node that nothing else holds."""
-        if (self._children and any(node is self for node in ancestors([other]))) or self in other.parents:
+        if self._feeds(other):
             raise RevError(f"{self.describe()} cannot be defined in terms of itself; use <- to store a new value")
         old_class, old_fields = self.__class__, self.__dict__
-        own = {key: old_fields[key] for key in ("name", "frozen", "_children") if key in old_fields}
+        own = {key: old_fields[key] for key in ("name", "frozen", "_children", "_rank") if key in old_fields}
         self._redefine(other.__class__, other.__dict__ | own)
         try:
             self._changed(old_fields["type"])
@@ -240,7 +254,7 @@ class Collection(Computed):
 
     def fill(self, index: int, element: Node) -> None:
         """Put a node in a hole, or past the end. Indices count from 0."""
-        if self._children and element.parents and any(node is self for node in ancestors([element])):
+        if self._feeds(element):
             raise RevError(f"an element of {self.describe()} cannot depend on the whole vector")
         old_type = self.type
         self._place(index, element)

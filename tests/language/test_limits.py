@@ -4,11 +4,13 @@ import contextlib
 import random
 import re
 
+import networkx
 import pytest
 from rev import RawSession, run, value
 
 from revpy.builtins import load_library
 from revpy.errors import RevError
+from revpy.graph import nodes
 from revpy.graph.types import fits
 from revpy.language.signature import ELLIPSIS, REQUIRED, declared_names
 
@@ -168,3 +170,38 @@ def test_odd_arguments(family, count, capsys):
                 failures.append(f"{call}: {problem!r}")
             capsys.readouterr()
     assert not failures, "\n".join(failures)
+
+
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [
+        ("d[i] := d[i - 1] + 1", "d[i] := 2 * d[i - 1] - s"),
+        ("d[i] ~ dnNormal(d[i - 1], 1)", "d[i] ~ dnNormal(d[i - 1], s)"),
+        ("d[i] <- 0.5", "d[i] := d[i - 1] + s"),
+    ],
+)
+def test_redefining_a_chain_does_not_walk_it_for_each_link(first, again, monkeypatch):
+    session, walked = run(f"d[1] ~ dnNormal(0, 1); for (i in 2:300) {first}; s ~ dnExp(1)"), []
+    ancestors = nodes.ancestors
+    monkeypatch.setattr(nodes, "ancestors", lambda *a, **k: (walked.append(n) or n for n in ancestors(*a, **k)))
+    session.run(f"for (i in 2:300) {again}")
+    assert len(walked) < 10 * 300
+    with pytest.raises(RevError, match="in terms of itself"):
+        session.run("s := abs(d[300])")
+
+
+def test_cycles_are_found_however_the_graph_was_rewired():
+    chance, size = random.Random(1), 12
+    session = run("\n".join(f"x{i} <- 0.5" for i in range(size)))
+    graph = networkx.empty_graph(size, networkx.DiGraph)
+    for _ in range(1500):
+        target, sources = chance.randrange(size), chance.sample(range(size), chance.randrange(3))
+        total = " + ".join(["0.5", *(f"x{i}" for i in sources)])
+        line = chance.choice([f"x{target} := {total}", f"x{target} ~ dnNormal({total}, 1)"])
+        if any(networkx.has_path(graph, target, source) for source in sources):
+            with pytest.raises(RevError, match="in terms of itself"):
+                session.run(line)
+        else:
+            session.run(line)
+            graph.remove_edges_from(list(graph.in_edges(target)))
+            graph.add_edges_from((source, target) for source in sources)
