@@ -8,6 +8,7 @@ from revpy.builtins.markov.process import Process
 from revpy.builtins.rates.reversible import is_reversible
 from revpy.kernels.operands import Scratch, is_symbolic, size_of
 from revpy.kernels.steps import array_step, gather, scalar_step
+from revpy.phylo.alignments.actions import FEWEST_STATES, logs_by_vectors
 from revpy.phylo.alignments.branches import Rates
 from revpy.phylo.alignments.centring import centred
 from revpy.phylo.alignments.likelihood import Roots, summed_sites
@@ -29,6 +30,15 @@ def pattern_logs(process: Process, patterns: Patterns) -> tuple[Any, Any]:
         for kind in kinds
     ]
     return weights, gather(rows)
+
+
+def _logs_of_few(process: Process, patterns: Patterns) -> tuple[Any, Any]:
+    """Like `pattern_logs`, for a fixed tree."""
+    by_branch = isinstance(process.q, GammaEdges) or (process.has_many_matrices and not process.mixes_matrices)
+    if by_branch or process.states < FEWEST_STATES:
+        return pattern_logs(process, patterns)
+    (weights, kinds), data = process.rates_by_kind(), process.observed(patterns.codes, patterns.table)
+    return weights, gather([logs_by_vectors(process.walk, *data, *kind) for kind in kinds])
 
 
 def _rates(process: Process, speeds: list[Any], kinds: int) -> Rates:
@@ -86,7 +96,7 @@ def log_likelihood(process: Process, patterns: Patterns) -> Any:
         return 0.0
     # With so few patterns, the time goes into the transition matrices, which are made fastest for all branches at once.
     if len(patterns.codes) <= _FEW_PATTERNS and not is_symbolic(process.tree):
-        sums = _summed_singly(patterns, *pattern_logs(process, patterns))
+        sums = _summed_singly(patterns, *_logs_of_few(process, patterns))
     else:
         sums = _summed_together(process, patterns)
     return scalar_step(codings.conditioned_total, sums, _singletons(process, patterns), patterns.conditioned)
