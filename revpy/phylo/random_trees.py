@@ -16,7 +16,7 @@ from revpy.phylo.tree_edits import Draft, rerooted, with_ages
 _TRIES = 1000
 
 
-def _assembled(taxa: Sequence[Taxon], children: list[list[int]], root: int, ages: Floats | None = None) -> Tree:
+def assembled(taxa: Sequence[Taxon], children: list[list[int]], root: int, ages: Floats | None = None) -> Tree:
     """Tips keep their numbers, and branches have length 1 unless there are ages."""
     draft = Draft(Tree(tuple(taxa), tuple(map(tuple, children)), np.ones(len(children)), ages))
     draft.root, draft.lengths[root] = root, 0.0
@@ -24,7 +24,7 @@ def _assembled(taxa: Sequence[Taxon], children: list[list[int]], root: int, ages
     return tree if tree.ages is None else with_ages(tree, tree.ages)
 
 
-def _take(rng: Rng, lineages: list[int]) -> int:
+def take(rng: Rng, lineages: list[int]) -> int:
     place = random_index(rng, len(lineages))
     lineages[place], lineages[-1] = lineages[-1], lineages[place]
     return lineages.pop()
@@ -44,17 +44,17 @@ def ranked_tree(
     for age, happenings in itertools.groupby(events, lambda event: event[0]):
         tips = [tip for _, tip in happenings]
         # Ancestors of one age lie on different lineages, all of which come from younger tips.
-        pairs = [[_take(rng, lineages), tip] for tip in tips if tip in ancestors]
+        pairs = [[take(rng, lineages), tip] for tip in tips if tip in ancestors]
         lineages += range(len(children), len(children) + len(pairs))
         children += pairs
         for tip in tips:
             if tip == len(taxa):
-                children.append([_take(rng, lineages), _take(rng, lineages)])
+                children.append([take(rng, lineages), take(rng, lineages)])
                 lineages.append(len(children) - 1)
             elif tip not in ancestors:
                 lineages.append(tip)
         ages += [age] * (len(children) - len(ages))
-    return _assembled(taxa, children, lineages[0], np.array(ages))
+    return assembled(taxa, children, lineages[0], np.array(ages))
 
 
 def _resolve(rng: Rng, children: list[list[int]], top: int, parts: list[int]) -> None:
@@ -109,7 +109,7 @@ def _around(rng: Rng, constraints: Constraints, groups: list[Group]) -> Tree | N
         _resolve(rng, children, top, parts)
     if not constraints.rooted:
         children[root].append(first)
-    return _assembled(constraints.taxa, children, root).same_shape(rooted=constraints.rooted)
+    return assembled(constraints.taxa, children, root).same_shape(rooted=constraints.rooted)
 
 
 def constrained_topology(rng: Rng, constraints: Constraints, accept: Callable[[Tree], bool] | None = None) -> Tree:
