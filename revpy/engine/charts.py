@@ -146,20 +146,24 @@ def _write_group(kind: int, x: Vector, y: Vector, kept: Vector, bounds: Vector, 
 
 
 def _read_total(x: Vector, y: Vector, kept: Vector) -> float:
-    total = 0.0
+    """Numbers that are 0 stay so. They count as if they had the mean of the others, and are no dimension."""
+    total, count = 0.0, 0
     for i in range(x.size):
-        total += x[i]
+        total, count = total + x[i], count + (x[i] != 0)
+    if not count:
+        return -math.inf
+    total *= x.size / count
     for i in range(x.size):
         kept[i] = x[i] / total
     y[0] = log(total)
-    return float(x.size * y[0])
+    return float(count * y[0])
 
 
 def _write_total(x: Vector, y: Vector, kept: Vector) -> float:
-    total = exp(y[0])
+    total, count = exp(y[0]), 0
     for i in range(x.size):
-        x[i] = total * kept[i]
-    return float(x.size * log(total))
+        x[i], count = total * kept[i], count + (kept[i] != 0)
+    return count * log(total)
 
 
 def _parts(chart: Chart, piece: int) -> tuple[Vector, Vector, Vector]:

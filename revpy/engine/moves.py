@@ -84,13 +84,16 @@ class Proposal(NamedTuple):
     cancels: Slot | None = None  # the log density, computed by the model, of what the kernel drew
     keeps_sign: bool = False  # of variables that could have the other
     lesson: Bound | None = None  # called after each proposal; its first operand is the move's notes
+    blind_spot: str = ""  # a warning about values that neither this move nor the script's others reach
 
 
 class MoveContext:
     """What a move may ask about the model while it is built. It passes the workspace nodes that it holds."""
 
-    def __init__(self, lowering: Lowering, move: "Move", mailbox: Scratch) -> None:
-        self.lowering, self.move, self._mailbox = lowering, move, mailbox
+    def __init__(self, lowering: Lowering, move: "Move", mailbox: Scratch, scripted: Sequence["Move"] = ()) -> None:
+        """`scripted` are all the moves that the script gave the analysis."""
+        self.lowering, self.move, self._mailbox, self.scripted = lowering, move, mailbox, scripted
+        self.amendments: list[Callable[[Proposal], Proposal]] = []  # that its variables ask of the finished proposal
         self.moved: list[Stochastic] = []
         self.probes = False
 
@@ -219,6 +222,7 @@ def blind_spots(lowering: Lowering, moves: Sequence[tuple[Proposal, Sequence[Sto
     crossing = {variable for proposal, variables in moves if not proposal.keeps_sign for variable in variables}
     if names := [variable.name for variable in moved if variable not in crossing]:
         yield f"no move can change the sign of {listing(names)}; add one that can, such as mvSlide"
+    yield from dict.fromkeys(proposal.blind_spot for proposal, _ in moves if proposal.blind_spot)
     written = {slot for proposal, _ in moves for slot in proposal.block.slots}
     stuck: dict[str, list[str]] = {}
     for variable in moved:

@@ -69,8 +69,10 @@ class Sampler:
 
     def _build(self, move: Move) -> BuiltMove:
         with _at(move.position):
-            context = MoveContext(self.lowering, move, self._mailbox)
-            proposal = context.taught(move.build(context))
+            context = MoveContext(self.lowering, move, self._mailbox, self.recipe.moves)
+            proposal = move.build(context)
+            for amend in (*context.amendments, context.taught):
+                proposal = amend(proposal)
         self._probes |= context.probes and move.weight > 0
         return BuiltMove(move, proposal, context.moved)
 

@@ -21,6 +21,13 @@ def taxon_at(name: str, age: float = 0.0, species: str = "") -> Taxon:
     return Taxon(name, species, age, age, age)
 
 
+def at_age(taxon: Taxon, age: float) -> Taxon:
+    """It keeps its range if the age lies in it."""
+    if taxon.min_age <= age <= taxon.max_age:
+        return dataclasses.replace(taxon, age=age)
+    return taxon_at(taxon.name, age, taxon.species)
+
+
 def rounding_allowance(height: float) -> float:
     """How far from the present a living tip may seem to lie because branch lengths were rounded in a file.
 
@@ -53,7 +60,7 @@ def with_ages(tree: Tree, ages: Floats, lengths: Floats | None = None) -> Tree:
     tip_ages = ages[: tree.tip_count].tolist()
     taxa = tree.taxa
     if tip_ages != [taxon.age for taxon in taxa]:
-        taxa = tuple([t if t.age == age else taxon_at(t.name, age, t.species) for t, age in zip(taxa, tip_ages)])
+        taxa = tuple([t if t.age == age else at_age(t, age) for t, age in zip(taxa, tip_ages)])
     return tree.same_shape(taxa=taxa, ages=ages, lengths=lengths, rooted=True)
 
 

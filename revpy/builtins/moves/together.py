@@ -79,7 +79,7 @@ def scale(x: Elements, rng: Rng, width: float) -> float:
     up, down = exp(step), exp(-step)
     for i in range(x.values.size):
         x.values[i] *= up if x.signs[i] > 0 else down if x.signs[i] < 0 else 1.0
-        net += x.signs[i]
+        net += x.signs[i] if x.values[i] else 0.0  # no factor changes a 0
     return net * step
 
 
