@@ -1,0 +1,1 @@
+"""Coalescent distributions of trees."""
