@@ -163,8 +163,8 @@ def simplex_of(weights: list[Any]) -> Any:
 
 @function("posteriorPredictiveProbability(v: Real[], x: Real) -> Simplex")
 def tail_fractions(values: list[float], x: float) -> Any:
-    """The fractions of v that lie below x, above it, and at it.
+    """The fractions of v that lie below x, at it, and above it.
 
     > posteriorPredictiveProbability([1.2, 3.4, 2.2, 0.7], 3)
     """
-    return simplex([sum(v < x for v in values), sum(v > x for v in values), sum(v == x for v in values)])
+    return simplex([sum(v < x for v in values), sum(v == x for v in values), sum(v > x for v in values)])
