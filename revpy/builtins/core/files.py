@@ -59,19 +59,19 @@ def file_exists(_: Interpreter, file: str) -> bool:
     " -> String[]"
 )
 def list_files(_: Interpreter, path: str, hidden: bool, recursive: bool, folders: bool) -> list[str]:
-    """The paths of the files in a folder, sorted. `allFiles` includes those whose names start with a dot.
+    """The paths of the files and folders in a folder, sorted. `allFiles` includes those whose names start with a dot.
 
-    `recursive` also looks in the folders inside it, and `includeDirs` lists those too.
+    `recursive` looks inside the folders in place of listing them, and with `includeDirs` does both.
 
     > listFiles(".", recursive=TRUE)
     """
-    folder = Path(path).expanduser()
+    folder = path_to_read(path)
     if not folder.is_dir():
         raise RevError(f"there is no folder '{path}'")
     return sorted(
         str(entry)
         for entry in folder.glob("**/*" if recursive else "*")
-        if (folders or not entry.is_dir())
+        if (folders or not recursive or not entry.is_dir())
         and (hidden or not any(part.startswith(".") for part in entry.relative_to(folder).parts))
     )
 
