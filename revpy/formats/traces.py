@@ -4,7 +4,7 @@ import array
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TextIO
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from revpy.errors import RevError
 from revpy.formats.nexus import is_nexus
-from revpy.formats.tables import Row, Table, is_missing, parse_table
+from revpy.formats.tables import Commas, Row, Table, is_missing, parse_table
 from revpy.formats.text import reading
 from revpy.phylo.trace_statistics import RUN_COLUMN, Trace, taking_turns
 
@@ -24,6 +24,14 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _COMMENT = re.compile(r"#(?![Nn]/[Aa])")
 _HEAD_LINES = 50
 _BLOCK_LETTERS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TextTrace(Trace):
+    """Its samples are strings. Only a model can say what they mean."""
+
+    path: str
+    lines: NDArray[np.intp]  # of each sample
 
 
 def read_traces(path: str, separator: str, thinning: int, warn: Warn) -> list[Trace]:
@@ -41,6 +49,44 @@ def read_traces(path: str, separator: str, thinning: int, warn: Warn) -> list[Tr
     return [Trace(name, samples[:, column], runs) for column, name in enumerate(names) if column or name]
 
 
+def read_text_traces(path: str, separator: str, warn: Warn) -> list[TextTrace]:
+    """One for each column, with its cells as they are written, so that they can hold vectors and trees."""
+    with reading(path) as file:
+        text = "".join(_uncommented(file.readlines()))
+    table = _with_names(path, text, separator)
+    names, rows = table.head.cells[: table.head.extent], table.rows
+    if rows and not text.endswith("\n") and (rows[-1].extent < len(names) or _is_unclosed(rows[-1].cells[-1])):
+        warn(f"{path}, line {rows[-1].line}: the last line is cut short, and is left out")
+        table = replace(table, rows=rows[:-1])
+    _refuse_repeated_header(table)
+    rows = table.under_header("samples").rows
+    labels = [row.cells[names.index(RUN_COLUMN)] if RUN_COLUMN in names else "" for row in rows]
+    runs = np.unique(labels, return_inverse=True)[1]
+    order = taking_turns(runs)
+    cells = np.array([row.cells for row in rows], object)[order]
+    lines = np.array([row.line for row in rows])[order]
+    return [TextTrace(name, cells[:, i], runs[order], path=path, lines=lines) for i, name in enumerate(names) if name]
+
+
+def _is_unclosed(cell: str) -> bool:
+    return cell.count("[") > cell.count("]") or (cell.startswith("(") and not cell.endswith(";"))
+
+
+def _with_names(path: str, text: str, separator: str) -> Table:
+    if is_nexus(text) or text.lstrip().startswith(("(", "[&")):
+        raise RevError(f"{path} is NEXUS or Newick, not a table of samples; read trees with readTreeTrace()")
+    table = parse_table(path, text, separator).with_header()
+    if all(table.as_number(cell) is not None for cell in table.head.cells[: table.head.extent]):
+        raise table.error("a trace starts with the names of its columns, but this row holds numbers", table.head)
+    return table
+
+
+def _refuse_repeated_header(table: Table) -> None:
+    width = table.head.extent
+    if again := next((row for row in table.rows if row.cells[:width] == table.head.cells[:width]), None):
+        raise table.error("the header is repeated here; keep each run in a file of its own", again)
+
+
 class _Reader:
     """The first lines show the layout. The rest are taken a block at a time, so only their numbers stay in memory."""
 
@@ -49,12 +95,7 @@ class _Reader:
 
     def read(self, file: TextIO) -> tuple[list[str], Block]:
         head = _head_lines(file)
-        text = "".join(head)
-        if is_nexus(text) or text.lstrip().startswith(("(", "[&")):
-            raise RevError(f"{self._path} is NEXUS or Newick, not a table of samples; read trees with readTreeTrace()")
-        table = parse_table(self._path, text, self._separator).with_header()
-        if all(table.as_number(cell) is not None for cell in table.head.cells[: table.head.extent]):
-            raise table.error("a trace starts with the names of its columns, but this row holds numbers", table.head)
+        table = _with_names(self._path, "".join(head), self._separator)
         names = table.head.cells[: table.head.extent]
         # The last line may be cut short, so it says nothing about its columns.
         shown = [row for row in table.rows[:-1] or table.rows if len(row.cells) >= len(names)]
@@ -95,8 +136,7 @@ class _Reader:
 
     def _block(self, table: Table) -> Block:
         width = table.head.extent
-        if again := next((row for row in table.rows if row.cells[:width] == table.head.cells[:width]), None):
-            raise table.error("the header is repeated here; keep each run in a file of its own", again)
+        _refuse_repeated_header(table)
         filled = [row for row in table.rows if not all(map(is_missing, row.cells))]
         table = replace(table, rows=filled).rectangular(width)
         block = np.full((len(table.rows), width), np.nan)
@@ -122,7 +162,7 @@ def _uncommented(lines: Sequence[str]) -> Iterator[str]:
 def _plain_block(table: Table, lines: list[str]) -> Block | None:
     """Many times faster than going cell by cell, for lines that hold numbers and nothing else."""
     filled = [text for line in lines if (text := line.rstrip(table.separator + " \n"))]
-    if filled and not table.margin:
+    if filled and not table.margin and table.commas is Commas.ABSENT:
         with suppress(ValueError):
             delimiter = None if table.separator == " " else table.separator
             block = np.loadtxt(filled, delimiter=delimiter, comments=None, ndmin=2)

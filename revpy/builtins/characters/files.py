@@ -106,14 +106,17 @@ def _check_not_empty(data: CharacterData) -> None:
         raise RevError(f"there is nothing to write: every {'character' if data.taxa else 'taxon'} is excluded")
 
 
+def has_notation(data: CharacterData, lists_states: bool) -> bool:
+    """Whether a format of letters can hold the data. NEXUS `lists_states`, and FASTA and PHYLIP do not."""
+    if not isinstance(data, DiscreteData) or data.kind in ("DNA", "RNA", "Protein"):
+        return True
+    is_plain = all(map(str.isalnum if lists_states else str.isdecimal, data.alphabet.states))
+    return data.kind == "Standard" and data.alphabet.has_letters and is_plain
+
+
 def _check_writable_as_letters(data: CharacterData, lists_states: bool = False) -> None:
     _check_not_empty(data)
-    if not isinstance(data, DiscreteData):
-        return
-    is_plain = all(map(str.isalnum if lists_states else str.isdecimal, data.alphabet.states))
-    if not (
-        data.kind in ("DNA", "RNA", "Protein") or (data.kind == "Standard" and data.alphabet.has_letters and is_plain)
-    ):
+    if not has_notation(data, lists_states):
         raise RevError(f"this format has no notation for these {data.kind} data; use writeDelimitedCharacterData()")
 
 

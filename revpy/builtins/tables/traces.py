@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from revpy.builtins.registry import function, mutator, procedure
+from revpy.builtins.tables.paths import log_paths
 from revpy.builtins.tables.readers import SEPARATOR
 from revpy.engine.monitors import run_tags, tagged
 from revpy.errors import RevError, did_you_mean
 from revpy.formats.text import files_at
-from revpy.formats.trace_summaries import read_traces_after, summary_table
+from revpy.formats.trace_summaries import read_runs, summary_table
+from revpy.formats.traces import TextTrace, read_text_traces
 from revpy.graph.distribution import Distribution
 from revpy.graph.nodes import Node
 from revpy.graph.types import REAL, REAL_POS, declare_class, declare_type, vector_of
@@ -20,6 +22,7 @@ from revpy.phylo.point_density import FEWEST_NEAR, density_at
 from revpy.phylo.trace_statistics import Samples, Trace
 
 declare_class(Trace, declare_type("Trace"))
+declare_class(TextTrace, declare_type("ModelTrace"))
 _BURNIN = "burnin: Integer|Real"
 
 
@@ -37,18 +40,22 @@ def read_trace(
     > analysis.run(generations=1000)
     > readTrace("output/model.log", burnin=0.1).summarize()
     """
-    if thinning < 1 or runs < 1:
-        raise RevError("thinning and nruns must be at least 1")
-    if runs > 1 and not isinstance(file, str):
-        raise RevError("with nruns above 1, give the one name that the monitor had")
-    names = [file] if isinstance(file, str) else file
-    paths = (path for name in names for path in files_at(name))
-    if runs > 1:
-        paths = (str(tagged(Path(names[0]), tag)) for tag in run_tags(runs))
-    found = [read_traces_after(path, burnin, interpreter.warn, separator, thinning) for path in paths]
-    if not found:
-        raise RevError("there are no files to read")
+    if thinning < 1:
+        raise RevError("thinning must be at least 1")
+    found = read_runs(log_paths(file, runs), burnin, interpreter.warn, separator, thinning)
     return found if len(found) > 1 else found[0]
+
+
+@procedure(f"readStochasticVariableTrace(file: String, {SEPARATOR}, {_BURNIN} = 0.25) -> ModelTrace[]")
+def read_variable_trace(interpreter: Interpreter, file: str, separator: str, burnin: int | float) -> list[TextTrace]:
+    """The columns of a log from mnStochasticVariable, mnModel or mnFile, for posteriorPredictiveSimulation().
+
+    `burnin` is a fraction or a number of samples. In a file of combined runs, it is shared among the runs.
+
+    > analysis.run(generations=100)
+    > samples = readStochasticVariableTrace("output/model.log", burnin=0.1)
+    """
+    return [trace.with_burnin(burnin, file) for trace in read_text_traces(file, separator, interpreter.warn)]
 
 
 @function("Trace[].getTrace(name: String) -> Trace")
@@ -62,7 +69,7 @@ def trace_named(traces: list[Trace], name: str) -> Trace:
     raise RevError(f"the log has no column '{name}'{did_you_mean(name, (trace.name for trace in traces))}")
 
 
-@function("Trace.getName() -> String")
+@function("Trace|ModelTrace.getName() -> String")
 def name(trace: Trace) -> str:
     """The name of the column.
 
@@ -71,7 +78,7 @@ def name(trace: Trace) -> str:
     return trace.name
 
 
-@function("Trace.size|getNumberSamples(post: Bool = FALSE) -> Natural")
+@function("Trace|ModelTrace.size|getNumberSamples(post: Bool = FALSE) -> Natural")
 def size(trace: Trace, after_burnin: bool) -> int:
     """The number of samples; with `post`, of those after the burn-in.
 
@@ -80,7 +87,7 @@ def size(trace: Trace, after_burnin: bool) -> int:
     return len(trace.kept if after_burnin else trace.samples)
 
 
-@function("Trace.getBurnin() -> Natural")
+@function("Trace|ModelTrace.getBurnin() -> Natural")
 def burnin(trace: Trace) -> int:
     """The number of samples that are left out at the start.
 
@@ -89,7 +96,7 @@ def burnin(trace: Trace) -> int:
     return trace.burnin
 
 
-@mutator(f"Trace.setBurnin({_BURNIN})")
+@mutator(f"Trace|ModelTrace.setBurnin({_BURNIN})")
 def set_burnin(trace: Trace, amount: int | float) -> Trace:
     """Leave out this fraction, or this number, of the first samples.
 
