@@ -19,26 +19,27 @@ def summarize_files(paths: Sequence[str], burnin: int | float, warn: Warn) -> st
     return summary_table(read_runs(paths, burnin, warn))
 
 
-def read_runs(paths: Sequence[str], burnin: int | float, warn: Warn) -> list[list[Trace]]:
-    """The logs of one analysis. A run that came twice, as `model*.log` can bring about, would feign agreement."""
-    files = [read_traces_after(path, burnin, warn) for path in paths]
+def read_runs(
+    paths: Sequence[str], burnin: int | float, warn: Warn, separator: str = "", thinning: int = 1
+) -> list[list[Trace]]:
+    """The logs of one analysis."""
+    files = [[t.with_burnin(burnin, path) for t in read_traces(path, separator, thinning, warn)] for path in paths]
+    _refuse_repeated_runs(files, paths)
+    return files
+
+
+def _refuse_repeated_runs(files: Sequence[Sequence[Trace]], names: Sequence[str]) -> None:
+    """A run that came twice, as `model*.log` can bring about, would feign agreement."""
     seen: dict[bytes, int] = {}
-    for number, traces in enumerate(files):
+    for number, traces in enumerate(files if len(files) > 1 else ()):
         for run in zip(*(trace.kept_runs for trace in _quantities(traces).values())):
             end = np.array([samples[-_TELLING_SAMPLES:] for samples in run])
             varies = end.shape[1] == _TELLING_SAMPLES and (np.ptp(end, axis=1) > 0).any()
             if varies and (first := seen.setdefault(end.tobytes(), number)) != number:
                 raise RevError(
-                    f"{paths[first]} and {paths[number]} hold the same run; give the combined log or the runs' own, "
+                    f"{names[first]} and {names[number]} hold the same run; give the combined log or the runs' own, "
                     "and runs with different seeds"
                 )
-    return files
-
-
-def read_traces_after(
-    path: str, burnin: int | float, warn: Warn, separator: str = "", thinning: int = 1
-) -> list[Trace]:
-    return [trace.with_burnin(burnin, path) for trace in read_traces(path, separator, thinning, warn)]
 
 
 def _matched(files: Sequence[Sequence[Trace]]) -> list[tuple[str, list[Trace]]]:
@@ -49,6 +50,7 @@ def _matched(files: Sequence[Sequence[Trace]]) -> list[tuple[str, list[Trace]]]:
     everything = dict.fromkeys(key for found in quantities for key in found)
     if odd := [key[0] for key in everything if any(key not in found for found in quantities)]:
         raise RevError(f"runs of one analysis have the same columns, but only some of these have {listing(odd)}")
+    _refuse_repeated_runs(files, [f"log {number}" for number in range(1, len(files) + 1)])
     return [(key[0], [found[key] for found in quantities]) for key in everything]
 
 

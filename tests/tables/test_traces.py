@@ -153,3 +153,19 @@ def test_savage_dickey_says_when_samples_cannot_tell(capsys):
     assert "below about" in capsys.readouterr().err
     assert "exactly 0" in error("savageDickey(x, dnNormal(0, 10))", x=x + [0.0] * 500)
     assert "must be finite and above 0" in error("savageDickey(x, dnUniform(1, 9))", x=x)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        'readTrace(["a.log", "b.log"])',
+        'readTrace(".", thinning=2)',
+        'plotTrace(["a.log", "b.log"], "a.png")',
+        'plotDensity([readTrace("a.log"), readTrace("b.log")], "a.png")',
+        'both <- [readTrace("a.log"), readTrace("b.log", burnin=0)]; both.summarize()',
+    ],
+)
+def test_a_run_that_is_given_twice_is_refused(call):
+    for name in "a.log", "b.log":
+        Path(name).write_text(LOG)
+    assert "hold the same run" in error(call)

@@ -10,7 +10,7 @@ import numpy as np
 from revpy.builtins.registry import procedure
 from revpy.errors import RevError, listing
 from revpy.formats.rehearsal import Rehearsal
-from revpy.formats.trace_summaries import read_traces_after
+from revpy.formats.trace_summaries import read_runs
 from revpy.language.interpreter import Interpreter
 from revpy.phylo.trace_statistics import Trace
 from revpy.phylo.tree import Floats
@@ -84,7 +84,7 @@ def read_log(interpreter: Interpreter, given: Any, burnin: int | float | None) -
         raise RevError("there is no log to plot")
     if isinstance(items[0], str):
         amount = _USUAL_BURNIN if burnin is None else burnin
-        return Log([read_traces_after(path, amount, interpreter.warn) for path in items], items[0])
+        return Log(read_runs(items, amount, interpreter.warn), items[0])
     files = items if isinstance(items[0], list) else [items]
     return Log(files if burnin is None else [[t.with_burnin(burnin, "the log") for t in file] for file in files])
 

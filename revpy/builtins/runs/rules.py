@@ -11,7 +11,7 @@ from revpy.engine.monitors import tagged
 from revpy.engine.rounds import Rule
 from revpy.errors import RevError, located
 from revpy.formats.text import expanded
-from revpy.formats.trace_summaries import pooled_runs, read_traces_after
+from revpy.formats.trace_summaries import pooled_runs, read_runs
 from revpy.graph.types import declare_class, declare_type
 from revpy.language.interpreter import Interpreter
 from revpy.phylo.trace_statistics import Samples, effective_size, split_r_hat
@@ -48,7 +48,7 @@ def _convergence_rule(
 
     def test(tags: Sequence[str]) -> bool:
         try:
-            files = [read_traces_after(str(tagged(expanded(file), tag)), 0, lambda _: None) for tag in tags]
+            files = read_runs([str(tagged(expanded(file), tag)) for tag in tags], 0, lambda _: None)
             columns = [runs for _, runs in pooled_runs(files) if np.ptp(np.concatenate(runs)) > 0]
             if not columns or len(columns[0][0]) < _FEWEST_SAMPLES:
                 return False

@@ -2,15 +2,14 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from revpy.builtins.registry import function, mutator, procedure
+from revpy.builtins.tables.paths import log_paths
 from revpy.builtins.trees.files import TREE_KIND
 from revpy.builtins.trees.queries import ancestor_age, contains_clade
 from revpy.builtins.trees.taxa import TAXA, Taxa, taxa_in
-from revpy.engine.monitors import run_tags, tagged
 from revpy.errors import RevError
 from revpy.formats.newick import topology
 from revpy.formats.nexus import Document, is_nexus
@@ -57,21 +56,6 @@ def with_outgroup(trace: TreeTrace, outgroup: Taxa) -> TreeTrace:
     return replace(trace, outgroup=clade)
 
 
-def _paths(files: str | list[str], runs: int) -> list[str]:
-    given = [files] if isinstance(files, str) else files
-    if runs != 1:
-        if len(given) != 1 or not runs:
-            raise RevError("nruns must be at least 1, and goes with one file name: that which the monitor was given")
-        return [str(tagged(Path(given[0]), tag)) for tag in run_tags(runs)]
-    found = []
-    for name in given:
-        is_folder = name and Path(name).is_dir()
-        found += sorted(str(path) for path in Path(name).glob("[!.]*") if path.is_file()) if is_folder else [name]
-    if not found:
-        raise RevError("there is no file to read trees from")
-    return found
-
-
 @procedure(
     f"readTreeTrace|readAncestralStateTreeTrace(file: String|String[], {TREE_KIND}, outgroup: {TAXA} = NULL, "
     f'separator/delimiter: String = "", {BURNIN}, thinning: Natural = 1, offset: Natural = 0, '
@@ -102,7 +86,7 @@ def read_traces(
     if thinning < 1:
         raise RevError("thinning must be at least 1")
     traces = []
-    for path in _paths(files, runs):
+    for path in log_paths(files, runs):
         document = Document(path, read_text(path))
         if nexus and not is_nexus(document.text):
             raise RevError(f"{path} is not a NEXUS file; leave out nexus=TRUE")
