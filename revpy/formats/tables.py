@@ -24,6 +24,7 @@ _COMMA_NUMBER = re.compile(r"[+\u2212-]?\d+,\d+(?:[eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+\u2212-]?[1-9]\d{0,2},\d{3}")
 _POINT_OR_LIST = re.compile(r"[+-]?\d*\.\d+(?:[eE][+-]?\d+)?|[\d.]+(?:,[\d.]+){2,}")
 _POINT_THOUSANDS = re.compile(r"[+\u2212-]?[1-9]\d{0,2}\.\d{3}")
+_THOUSANDS_AND_COMMA = re.compile(r"[+\u2212-]?[1-9]\d{0,2}(?:\.\d{3})+,\d+")
 _GROUPED = re.compile(r"[+\u2212-]?\d{1,3}(?:[\s.,']\d{3})+(?:[.,]\d+)?")
 _QUOTED = re.compile(r'"[^"]*"')
 _TAB_OR_QUOTED = re.compile(r'\t|("[^"]*")')
@@ -80,15 +81,13 @@ class Commas(Enum):
 
 def _commas(rows: Sequence[Row], separator: str) -> Commas:
     with_comma = [cell for row in rows for cell in row.cells if "," in cell and _COMMA_NUMBER.fullmatch(cell)]
-    if separator == ";" and not with_comma:
-        # Semicolons go with decimal commas, so 3.400 is likely to be 3400 unless another cell shows otherwise.
-        pointed = [cell for row in rows for cell in row.cells if "." in cell and _POINT_OR_LIST.fullmatch(cell)]
-        if all(map(_POINT_THOUSANDS.fullmatch, pointed)) and any(cell[-1] == "0" for cell in pointed):
-            return Commas.MIXED
-    if not with_comma or (separator != ";" and all(map(_THOUSANDS.fullmatch, with_comma))):
-        return Commas.ABSENT
-    has_points = any(_POINT_OR_LIST.fullmatch(cell) for row in rows for cell in row.cells)
-    return Commas.MIXED if has_points else Commas.DECIMAL
+    dotted = [cell for row in rows for cell in row.cells if "." in cell]
+    pointed = list(filter(_POINT_OR_LIST.fullmatch, dotted))
+    if with_comma and (separator == ";" or not all(map(_THOUSANDS.fullmatch, with_comma))):
+        return Commas.MIXED if pointed else Commas.DECIMAL
+    # Semicolons go with decimal commas, so 1.251 may be 1251 unless another cell shows otherwise.
+    is_in_doubt = separator == ";" and pointed and all(map(_POINT_THOUSANDS.fullmatch, pointed))
+    return Commas.MIXED if is_in_doubt or any(map(_THOUSANDS_AND_COMMA.fullmatch, dotted)) else Commas.ABSENT
 
 
 @dataclass(frozen=True)
@@ -125,7 +124,7 @@ class Table:
     def as_number(self, text: str) -> float | None:
         if self.commas is Commas.DECIMAL and _COMMA_NUMBER.fullmatch(text):
             text = text.replace(",", ".")
-        return None if self.commas is Commas.MIXED and _POINT_THOUSANDS.fullmatch(text) else parse_number(text)
+        return None if self.commas is not Commas.ABSENT and _POINT_THOUSANDS.fullmatch(text) else parse_number(text)
 
     def number(self, row: Row, column: int, may_be_missing: bool = True) -> float:
         """The number in a cell, or NaN."""
