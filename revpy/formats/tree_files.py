@@ -9,12 +9,14 @@ from revpy.errors import RevError
 from revpy.formats.newick import NewickReader, decimal, newick, refuse_control_characters
 from revpy.formats.nexus import Block, Command, Document, is_nexus, linked_taxa, quoted, read_blocks, taxon_labels
 from revpy.phylo.tree import Tree
-from revpy.phylo.tree_edits import dated, taxon_at, unrooted
+from revpy.phylo.tree_edits import Draft, dated, order_as_read, taxon_at, unrooted
 
 _BEFORE_TREE = re.compile(r"[()\[]|^#(?![A-Z/0]+[!?]?[\t,;]).*", re.MULTILINE)  # #N/A is a cell, not a comment
 _ROW = re.compile(r"""^[ \t"]*\d""", re.MULTILINE)
 _NUMBERED_ROW = re.compile(r"""^"?\d+"?[\t,;]""", re.MULTILINE)
 _ROOTED = re.compile(r"\[&R\]", re.IGNORECASE)
+# The head of a file whose nodes would otherwise get other numbers when it is read. Other programs see a comment.
+_NUMBERED = "#NEXUS\n[revpy numbers the nodes by their index annotations]"
 
 
 class TreeText(NamedTuple):
@@ -25,6 +27,7 @@ class TreeText(NamedTuple):
     end: int
     declared_rooted: bool = False
     translate: Callable[[str], str] | None = None
+    numbered: bool = False
 
 
 def find_trees(document: Document, separator: str = "") -> list[TreeText]:
@@ -84,7 +87,7 @@ def _in_nexus(document: Document) -> Iterator[TreeText]:
                     raise command.error("TREE needs a name, then =, then the tree")
                 start = document.skip_blanks(equals.end)
                 rooted = bool(_ROOTED.search(document.text, equals.end, start))
-                yield TreeText(document, start, command.end, rooted, translate)
+                yield TreeText(document, start, command.end, rooted, translate, document.text.startswith(_NUMBERED))
 
 
 def _translation(block: Block, taxa: list[str]) -> Callable[[str], str] | None:
@@ -135,8 +138,10 @@ class TreeReader:
         self._reported: set[str] = set()
 
     def read(self, source: TreeText, keep_index: bool = False) -> Tree:
-        reader = NewickReader(source.document, source.start, source.end, source.translate, keep_index)
-        tree = reader.read()
+        reader = NewickReader(
+            source.document, source.start, source.end, source.translate, keep_index or source.numbered
+        )
+        tree = _numbered(reader.read(), source) if source.numbered else reader.read()
         if 0 < reader.unmeasured < tree.node_count - 1:
             self._report(source, "some branches have no length, and are given length 0")
         if tree.lengths.min() < 0:
@@ -153,10 +158,26 @@ class TreeReader:
             self.warn(source.document.error(doubt, source.start).message)
 
 
+def _numbered(tree: Tree, source: TreeText) -> Tree:
+    notes = [dict(tree.node_annotations.get(node, {})) for node in range(tree.node_count)]
+    nodes = {found.pop("index", ""): node for node, found in enumerate(notes)}
+    order = [nodes.get(str(number), -1) for number in range(1, tree.node_count + 1)]
+    if -1 in order or order[-1] != tree.root or max(order[: tree.tip_count]) >= tree.tip_count:
+        problem = "the index annotations no longer number this tree's nodes; delete line 2 to number them afresh"
+        raise source.document.error(problem, source.start)
+    return Draft(tree.same_shape(node_annotations=dict(enumerate(notes)))).finish(order)
+
+
 def nexus_text(trees: Sequence[Tree], length_text: Callable[[float], str] = decimal) -> str:
     """In the layout that RevGadgets expects, which finds nodes by their index."""
     names = sorted({name for tree in trees for name in tree.names})
-    lines = ["#NEXUS", "", "\tBegin taxa;", f"\tDimensions ntax={len(names)};", "\tTaxlabels"]
+    is_as_read = all(order_as_read(tree) == list(range(tree.node_count)) for tree in trees)
+    lines = [
+        "#NEXUS\n" if is_as_read else _NUMBERED,
+        "\tBegin taxa;",
+        f"\tDimensions ntax={len(names)};",
+        "\tTaxlabels",
+    ]
     lines += [*(f"\t\t{quoted(name)}" for name in names), "\t\t;", "End;", "", "Begin trees;"]
     if any(quoted(name) != name for name in names):  # ape keeps the spaces of a name only in TRANSLATE
         keys = {name: str(number) for number, name in enumerate(names, 1)}

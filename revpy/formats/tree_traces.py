@@ -21,7 +21,8 @@ def read_tree_trace(document: Document, reader: TreeReader, separator: str, offs
     sources = find_trees(_without_cut_line(document, reader), separator)
     if offset >= len(sources):
         raise RevError(f"{document.name} has {len(sources)} trees, so an offset of {offset} leaves none")
-    sources = [sources[row] for row in taking_turns(_runs(document.text, sources), thinning, offset).tolist()]
+    rows = taking_turns(_runs(document.text, sources), thinning, offset).tolist()
+    sources = [sources[row]._replace(numbered=False) for row in rows]  # as the scanner numbers them
     if reader.clock and all(_is_unrooted(source, reader) for source in (sources[0], sources[-1])):
         reader.warn(f'the trees in {document.name} are unrooted, so they are read with treetype="non-clock"')
         reader = TreeReader(False, True, reader.warn)

@@ -170,3 +170,24 @@ def test_unrooted_samples_are_counted_by_split_under_the_default_treetype(capsys
     assert value(support, log(["((A:1,B:1):1,C:2,D:2);", "(A:2,B:2,(C:1,D:1):1);"])) == 0.5
     assert value(support, log(["(((A:1,B:2):1,C:3):1,D:1);", "(A:1,(B:2,(C:3,D:1):1):1);"])) == 0.5
     assert "unrooted" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("making", "reading"),
+    [
+        ('t = mapTree(trace, "t.tre")', "readTrees"),
+        ('t = consensusTree(trace, file="t.tre")', "readTrees"),
+        ('t = trace.getTree(1); t.reroot("B", TRUE); writeNexus("t.tre", t)', "readBranchLengthTrees"),
+        ('t = trace.getTree(3); t.reroot("B"); writeNexus("t.tre", t)', "readBranchLengthTrees"),
+        ('t ~ dnUniformTimeTree(3, trace.getTree(1).taxa()); writeNexus("t.tre", [trace.getTree(1), t])', "readTrees"),
+    ],
+)
+def test_a_saved_tree_is_read_with_the_numbers_it_had(making, reading):
+    session = run(f'{log(SAMPLES[::-1])}; {making}; again = {reading}("t.tre")')
+    tree, again = session["t"], session["again"][-1]
+    assert (again.names, again.child_lists) == (tree.names, tree.child_lists)
+    assert again.lengths == pytest.approx(tree.lengths, abs=1e-5)
+    assert not any("index" in notes for notes in again.node_annotations.values())
+    assert len(dendropy.TreeList.get(path="t.tre", schema="nexus")) == len(session["again"])
+    Path("t.tre").write_text(Path("t.tre").read_text().replace("index=2", "index=1"))
+    assert "no longer number this tree's nodes" in error('readTrees("t.tre")')
