@@ -13,7 +13,7 @@ from revpy.kernels.types import Function, IntMatrix, Ints, Matrix, Rng, Vector, 
 RECORD, KIND, START, SIZE, STATE_START, STATE_SIZE, FIRST_EDGE, END_EDGE, COST, CACHE = range(10)
 PLAIN, PRIOR, LIKELIHOOD = range(3)
 # Columns of `moves`, after RECORD. Targets (steps) and guards (cells) are ranges of `lists`.
-FIRST_TARGET, FIRST_GUARD, END_GUARD, WORK, CANCELS, NOTES, LEARN = range(1, 8)
+FIRST_TARGET, FIRST_GUARD, END_GUARD, WORK, CANCELS, NOTES, LEARN, WRITTEN = range(1, 9)
 # Cells from NOTES on, of a move that learns: its tries for each turn and so far, and how its last proposal went.
 REPEATS, AGE, CHANCE, SPENT = range(4)
 # Columns of `rules`. The schedule draws a move by Walker's alias method.
@@ -84,9 +84,9 @@ def _queue_children(t: Tables, step: int) -> None:
 
 def _collect(t: Tables, move: int) -> int:
     """Journal the variables that a move changed, and queue their children. Returns the journal's length."""
-    count, work = 0, t.moves[move, WORK]
-    for entry in range(t.moves[move, FIRST_TARGET], t.moves[move, FIRST_GUARD]):
-        step = t.lists[entry]
+    count, work, first, written = 0, t.moves[move, WORK], t.moves[move, FIRST_TARGET], t.moves[move, WRITTEN]
+    for entry in range(t.bits[written] if written else t.moves[move, FIRST_GUARD] - first):
+        step = t.lists[first + (t.bits[written + 1 + entry] if written else entry)]
         start, size = t.steps[step, START], t.steps[step, SIZE]
         if work >= 0:
             _copy(t.bits, start, t.bits, work, size)

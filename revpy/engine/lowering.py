@@ -1,5 +1,6 @@
 """Turn the nodes of a model into operands: concrete values, or slots with the steps that compute them."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -72,6 +73,10 @@ def add_terms(prior: float, likelihood: float) -> float:
     return prior + likelihood
 
 
+def conditional(joint: float, marginal: float) -> float:
+    return joint - marginal if marginal > -math.inf else marginal
+
+
 class Lowering:
     """Moves and monitors are given this, and ask it about the workspace nodes that they hold."""
 
@@ -79,11 +84,12 @@ class Lowering:
         self.model = model
         self.states: dict[Stochastic, Any] = {}
         self.densities: dict[Stochastic, Slot] = {}
+        self.hidden: dict[Stochastic, Slot] = {}  # of a clamped variable's hidden part, given the data: a prior
         self.callbacks: list[Node] = []  # the nodes that a chain has to compute in Python
         self._operands: dict[Node, Any] = {}
         # Each prior is made right after its variable, so a proposal outside its support ends first.
         self._lower(model.stochastic())
-        self.prior = self._sum(d for node, d in self.densities.items() if not node.clamped)
+        self.prior = self._sum([*(d for node, d in self.densities.items() if not node.clamped), *self.hidden.values()])
         self.likelihood = self._sum(d for node, d in self.densities.items() if node.clamped)
         self.posterior = scalar_step(add_terms, self.prior, self.likelihood)
 
@@ -158,7 +164,7 @@ class Lowering:
     def _lower_stochastic(self, node: Stochastic) -> Any:
         source = node.parents[0]
         distribution = self._operands[source]
-        state = self.states[node] = node.state if node.clamped else _variables(node.state)
+        state = self.states[node] = _variables(node.state) if node.can_move else node.state
 
         def ask(method: str, shape: tuple[int, ...] | None) -> Any:
             try:
@@ -169,8 +175,13 @@ class Lowering:
             call = Deferred(lambda v: getattr(v[0], method)(v[1]), (distribution, state), (source.type, ANY))
             return self._in_python(node, call, shape)
 
+        is_split = node.clamped and node.can_move
+        if is_split:
+            observed = ask("observed_density", ())
+            self.hidden[node] = scalar_step(conditional, ask("log_density", ()), observed)
         if node not in self.model.ignored:
-            density = ask("log_density", ())
+            # A run under the prior skips the likelihood's own step, so the hidden part must not read that one.
+            density = scalar_step(identity, observed) if is_split else ask("log_density", ())
             is_step = isinstance(density, Slot) and density.step  # a constant too has to be checked and summed
             self.densities[node] = density if is_step else Slot((), Step(identity, (density,)))
         if not node.distribution.family.follows_parameters:

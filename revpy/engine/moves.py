@@ -84,6 +84,7 @@ class Proposal(NamedTuple):
     cancels: Slot | None = None  # the log density, computed by the model, of what the kernel drew
     keeps_sign: bool = False  # of variables that could have the other
     lesson: Bound | None = None  # called after each proposal; its first operand is the move's notes
+    written: Scratch | None = None  # of a large block: the kernel lists here how many slots it changes, then which
     blind_spot: str = ""  # a warning about values that neither this move nor the script's others reach
 
 
@@ -117,7 +118,7 @@ class MoveContext:
         return found
 
     def _free(self, node: Stochastic) -> Stochastic:
-        if node.clamped:
+        if not node.can_move:
             where = f" at {node.clamped_at}" if node.clamped_at else ""
             raise RevError(
                 f"{self.move.name} cannot change {node.describe()}: it was clamped{where}, and an observed value "

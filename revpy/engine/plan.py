@@ -76,6 +76,7 @@ class Plan:
         self.layout.offset(self._hastings)  # cell 0, which therefore also stands for "no cell"
         self._lists: list[int] = []
         self._kinds = {d: loop.LIKELIHOOD if node.clamped else loop.PRIOR for node, d in lowering.densities.items()}
+        self._kinds |= dict.fromkeys(lowering.hidden.values(), loop.PRIOR)
         read_by_moves = [(proposal.operands, proposal.block.slots, proposal.cancels) for _, proposal in moves]
         # What only monitors need comes last, and runs only when they sample.
         self.active = _needed([list(self._kinds), list(lowering.states.values()), read_by_moves])
@@ -84,7 +85,7 @@ class Plan:
         ordered = dict.fromkeys([*self.active, *(slot for slots in monitored for slot in slots)])
         self._numbers = {slot: number for number, slot in enumerate(ordered)}
         self.steps, self.edges = self._step_tables()
-        self.moves = _table([self._move_row(proposal) for _, proposal in moves], 8)
+        self.moves = _table([self._move_row(proposal) for _, proposal in moves], 9)
         self.rules = self._rules(moves)
         self.monitors, self.buffer_size = self._monitor_table(recordings, sampled, monitored)
         self.lists = np.array(self._lists, np.int64)
@@ -144,6 +145,7 @@ class Plan:
             0 if proposal.cancels is None else offset(proposal.cancels),
             offset(lesson.operands[0]) if lesson else 0,
             8 * self.layout.record(lesson.kernel, lesson.operands) if lesson else 0,
+            offset(proposal.written) if proposal.written else 0,
         )
 
     def _rules(self, moves: Sequence[tuple[Move, Proposal]]) -> Matrix:

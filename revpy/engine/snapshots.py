@@ -14,7 +14,7 @@ Snapshot = dict[str, Any]  # of arrays, and of what JSON can hold
 
 def _holders(sampler: Sampler) -> Iterator[tuple[str, list[Slot] | list[Scratch]]]:
     for node, state in sampler.lowering.states.items():
-        slots = [] if node.clamped else [leaf for leaf in leaves(state) if isinstance(leaf, Slot)]
+        slots = [leaf for leaf in leaves(state) if isinstance(leaf, Slot)] if node.can_move else []
         yield f"{'clamped ' * node.clamped}{node.name} ~ {node.distribution.family.name}", slots
     for built in sampler.moves:
         names = ", ".join(variable.name for variable in built.variables)

@@ -41,7 +41,7 @@ class _Search:
     def __init__(self, chain: Chain, lowering: Lowering, moved: Collection[Stochastic]) -> None:
         self.chain, self.moved = chain, moved
         self.slots = {node: slots for node, slots in lowering.states.items() if is_symbolic(slots)}
-        self.owners = {density: node for node, density in lowering.densities.items()}
+        self.owners = {density: node for node, density in [*lowering.densities.items(), *lowering.hidden.items()]}
         self.obstacle = ""  # why the last try to mend a state failed
 
     def load(self, nodes: Collection[Stochastic]) -> Slot | None:
@@ -57,7 +57,9 @@ class _Search:
             node
             for node in involved
             if isinstance(node, Stochastic) and node in self.slots
-            if not node.chosen or (node in self.moved and misses >= _TRIES_WITH_CHOSEN_VALUES)
+            if not node.chosen
+            or node.distribution.family.has_hidden_part
+            or (node in self.moved and misses >= _TRIES_WITH_CHOSEN_VALUES)
         ]
 
     def build(self, failed: Slot, nodes: list[Stochastic], afresh: bool) -> Slot | None:
@@ -68,7 +70,7 @@ class _Search:
         before, rng, self.obstacle = [(node.state, node.chosen) for node in nodes], self.chain.rng, ""
         try:
             for node in (node for node in nodes if afresh and node not in able):
-                node.redraw(rng)
+                _redraw(node, rng)
             if sum(mend(node.state, node, nodes, rng) for node in able):
                 now = self.load(nodes)
                 if now is None or now.serial > failed.serial:
@@ -94,7 +96,7 @@ class _Search:
             for node in nodes:
                 # A variable that no move changes would be stuck in the tail.
                 if not (far and node in self.moved and _jump(node, rng)):
-                    node.redraw(rng)
+                    _redraw(node, rng)
             now = self.load(nodes)
             # A jump that gains nothing is undone, lest the search drift off to infinity.
             if now is None or now.serial >= failed.serial + far:
@@ -104,6 +106,15 @@ class _Search:
         for node, (state, chosen) in zip(nodes, before):
             node.restore(state, chosen)
         return self.load(nodes)
+
+
+def _redraw(node: Stochastic, rng: Rng) -> None:
+    """Data are kept: of a variable that holds some, only the hidden part is drawn."""
+    family, parameters = node.distribution
+    if node.chosen and family.has_hidden_part:
+        node.restore(family.restart_hidden(rng, node.state, *parameters), True)
+    else:
+        node.redraw(rng)
 
 
 def _jump(node: Stochastic, rng: Rng) -> bool:

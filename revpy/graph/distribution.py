@@ -39,6 +39,7 @@ class Family:
 
     name = ""
     follows_parameters = False
+    has_hidden_part = False  # a value that is set or clamped fixes only a part of the state, and moves change the rest
 
     def log_density(self, state: Any, *parameters: Any) -> Any:
         raise NotImplementedError
@@ -49,6 +50,14 @@ class Family:
     def draw_like(self, rng: Rng, state: Any, *parameters: Any) -> Any:
         """A draw to replace a state, which may say what the parameters do not, such as a number of sites."""
         return self.draw(rng, *parameters)
+
+    def observed_density(self, state: Any, *parameters: Any) -> Any:
+        """With the hidden part integrated out."""
+        raise NotImplementedError
+
+    def restart_hidden(self, rng: Rng, state: Any, *parameters: Any) -> Any:
+        """The state with another hidden part, which suits these parameters if any does."""
+        raise NotImplementedError
 
     def support(self, *parameters: Any) -> Support:
         return Support("other")
@@ -100,6 +109,9 @@ class Distribution(NamedTuple):
 
     def log_density(self, state: Any) -> Any:
         return self.family.log_density(state, *self.parameters)
+
+    def observed_density(self, state: Any) -> Any:
+        return self.family.observed_density(state, *self.parameters)
 
     def draw(self, rng: Rng) -> Any:
         return self.family.draw(rng, *self.parameters)

@@ -310,6 +310,10 @@ class Stochastic(Computed):
         distribution: Distribution = self.parents[0].value
         return distribution
 
+    @property
+    def can_move(self) -> bool:
+        return not self.clamped or self.distribution.family.has_hidden_part
+
     def redraw(self, rng: Rng) -> None:
         family, parameters = self.distribution
         self.restore(family.draw_like(rng, self.state, *parameters), False)

@@ -104,7 +104,7 @@ def about_analysis(sampler: Sampler, position: Position | None) -> Iterator[Advi
         )
     unmoved: dict[Position | None, list[Stochastic]] = defaultdict(list)
     for variable in variables:
-        if not variable.clamped and variable not in sampler.moved:
+        if variable.can_move and variable not in sampler.moved:
             unmoved[variable.position].append(variable)
     for place, group in unmoved.items():
         stuck = listing((f"{variable.name} = {brief(variable.value, 30)}" for variable in group), most=3)
@@ -132,7 +132,8 @@ def _fitting_move(variable: Stochastic) -> str:
 def starting_densities(analysis: Analysis) -> str:
     """A table of the log densities where the first run starts, summed over the elements of each vector."""
     terms: dict[tuple[bool, str, str], list[float]] = defaultdict(list)
-    for node, density in analysis.sampler.lowering.densities.items():
+    lowering = analysis.sampler.lowering
+    for node, density in [*lowering.densities.items(), *lowering.hidden.items()]:
         key = node.clamped, node.name.partition("[")[0], node.distribution.family.name
         terms[key].append(float(analysis.chains[0].memory.view(density)))
     rows = [
