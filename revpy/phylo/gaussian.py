@@ -206,7 +206,7 @@ def prune(tree: Merges, values: Matrix, observed: Ints, branches: Branches, root
             _merge(cache, merge, into, _index(merges[merge, _LEFT]), _index(merges[merge, _RIGHT]), pulled)
         total += cache.terms[merge]
     last = tree.parents.size - 1
-    variance = cache.variances[last]
+    variance = _above_branch(cache, last)[0]
     for trait in range(values.shape[0] if root.size and variance != math.inf else 0):
         residual = cache.means[last, trait] - cache.couplings[last] * at(root, trait)
         total += LN_2PI + log(variance) + residual * residual / variance
@@ -219,6 +219,14 @@ def independent_contrasts(tree: Tree, values: Matrix, observed: Ints) -> tuple[M
     cache = Cache.empty(merges, values, readable=True)
     run(prune, merges, values, observed, Branches.brownian(tree.lengths[:-1]), [], cache)
     return cache.standardised_contrasts()
+
+
+def _gain(cache: Cache, node: int) -> tuple[float, float]:
+    """The weight of a subtree's data in its node's mean given the parent, and the variance that is left."""
+    added, whole = cache.seen.variance[node], _above_branch(cache, node)[0]
+    if 0 < whole < math.inf:
+        return cache.couplings[node] * added / whole, cache.variances[node] * added / whole
+    return 0.0, added
 
 
 def reconstruct(
@@ -238,17 +246,16 @@ def reconstruct(
     """
     prune(tree, values, observed, branches, root, cache)
     traits, last = values.shape[0], tree.parents.size - 1
-    variances[last] = 0.0 if root.size else cache.variances[last] / cache.couplings[last] ** 2
+    (gain, left), coupling = _gain(cache, last), cache.couplings[last]
+    variances[last] = left if root.size else cache.variances[last] / coupling**2
     for trait in range(traits):
-        mean = at(root, trait) if root.size else cache.means[last, trait] / cache.couplings[last]
+        told = cache.means[last, trait]
+        mean = at(root, trait) + gain * (told - coupling * at(root, trait)) if root.size else told / coupling
         out[trait, last] = mean + sqrt(variances[last]) * noise[trait, last]
     for place in range(last - 1, -1, -1):
         node = tree.postorder[place]
-        parent, added, pull = tree.parents[node], cache.seen.variance[node], cache.seen.pull[node]
-        whole, coupling, shift = _above_branch(cache, node)
-        gain, left = 0.0, added
-        if 0 < whole < math.inf:
-            gain, left = cache.couplings[node] * added / whole, cache.variances[node] * added / whole
+        parent, pull = tree.parents[node], cache.seen.pull[node]
+        (_, coupling, shift), (gain, left) = _above_branch(cache, node), _gain(cache, node)
         slope, offset = 1 - pull - gain * coupling, pull * cache.seen.optimum[node] - gain * shift
         variances[node] = slope * slope * variances[parent] + left
         for trait in range(traits):

@@ -12,7 +12,10 @@ from revpy.phylo.tree import Tree
 
 
 class Branches(NamedTuple):
-    """Along a branch, x becomes x + pull (optimum - x) plus noise. Each has one entry per branch, or one for all."""
+    """Along a branch, x becomes x + pull (optimum - x) plus noise. Each has one entry per branch, or one for all.
+
+    A last entry of `variance`, for the root, is that of the root about the value given for it.
+    """
 
     variance: Vector
     pull: Vector
@@ -47,23 +50,31 @@ def _brownian_variances(out: Vector, lengths: Vector, sd: Vector) -> None:
             out[i] = lengths[i] * sd[i] * sd[i]
 
 
+def pull_over(time: float, alpha: float) -> float:
+    """The fraction of the way to the optimum that an Ornstein-Uhlenbeck process goes in this time."""
+    return -math.expm1(-alpha * time) if alpha >= 0 else math.nan
+
+
+def variance_over(time: float, alpha: float, pull: float, sd: float) -> float:
+    return (pull * (2 - pull) / (2 * alpha) if pull != 0 else time) * sd**2
+
+
 def _pulls(out: Vector, lengths: Vector, alpha: Vector) -> None:
-    """The fraction of the way to the optimum that an Ornstein-Uhlenbeck process goes along each branch."""
     for i in range(out.size):
-        out[i] = -math.expm1(-at(alpha, i) * lengths[i]) if at(alpha, i) >= 0 else math.nan
+        out[i] = pull_over(lengths[i], at(alpha, i))
 
 
 def _pulled_variances(out: Vector, lengths: Vector, alpha: Vector, pull: Vector, sd: Vector) -> None:
     for i in range(out.size):
-        time = pull[i] * (2 - pull[i]) / (2 * at(alpha, i)) if pull[i] != 0 else lengths[i]
-        out[i] = time * at(sd, i) ** 2
+        out[i] = variance_over(lengths[i], at(alpha, i), pull[i], at(sd, i))
 
 
 def simulate(rng: Rng, tree: Tree, branches: Branches, root: Any, factor: Matrix) -> Matrix:
     """Nodes x traits. Per unit of variance, `factor` is the root of their covariance, or their standard deviations."""
     noise = rng.standard_normal((tree.parents.size, len(factor)))
     values = noise @ factor.T if factor.ndim == 2 else noise * factor
-    values[-1], branches = root, Branches(*map(np.atleast_1d, branches))
+    branches = Branches(*map(np.atleast_1d, branches))
+    values[-1] = root + sqrt(branches.variance[tree.root :].sum()) * values[-1]
     for node in tree.postorder[-2::-1].tolist():
         start = values[tree.parents[node]]
         drift = at(branches.pull, node) * (at(branches.optimum, node) - start) if branches.pull.size else 0.0

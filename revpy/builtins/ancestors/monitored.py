@@ -23,14 +23,17 @@ from revpy.phylo.characters import ContinuousData
 
 
 def _shape(data: ContinuousData, distribution: Distribution) -> tuple[int, int]:
-    return len(data.included_characters), distribution.parameters[0].node_count
+    return len(data.included_characters), _family(distribution).tree_of(*distribution.parameters).node_count
+
+
+def _family(distribution: Distribution) -> TraitFamily:
+    if not isinstance(distribution.family, TraitFamily):
+        raise RevError(f"{distribution.family.name} has no ancestral values of continuous traits")
+    return distribution.family
 
 
 def _at_nodes(data: ContinuousData, distribution: Distribution, noise: Any) -> Any:
-    family, parameters = distribution
-    if not isinstance(family, TraitFamily):
-        raise RevError(f"{family.name} has no ancestral values of continuous traits")
-    return family.at_nodes(data, noise, *parameters)
+    return _family(distribution).at_nodes(data, noise, *distribution.parameters)
 
 
 def _means(data: ContinuousData, distribution: Distribution, site: int) -> Any:

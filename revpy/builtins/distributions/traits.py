@@ -36,14 +36,15 @@ DEFAULT_SITES = 10
 
 
 class TraitFamily(Family):
-    """The first parameter is the tree."""
+    def tree_of(self, *parameters: Any) -> Any:
+        return parameters[0]
 
     def trait_count(self, *parameters: Any) -> int | None:
         """The number of traits, if the parameters settle it."""
         raise NotImplementedError
 
     def state_of(self, value: ContinuousData, *parameters: Any) -> ContinuousData:
-        traits, expected = values_of(parameters[0].names, value).shape[0], self.trait_count(*parameters)
+        traits, expected = len(values_of(self.tree_of(*parameters).names, value)), self.trait_count(*parameters)
         if expected not in (None, traits):
             raise RevError(f"the data have {traits} characters, but this {self.name} describes {expected}")
         if traits == 0:
@@ -51,7 +52,7 @@ class TraitFamily(Family):
         return value
 
     def remarks(self, value: ContinuousData, *parameters: Any) -> Iterator[str]:
-        yield from unused_rows(parameters[0].names, value.names)
+        yield from unused_rows(self.tree_of(*parameters).names, value.names)
 
     def at_nodes(self, state: ContinuousData, noise: Any, *parameters: Any) -> Any:
         """Traits x nodes, given the tips: a joint draw for standard normal `noise` of that shape, the means for 0s."""
@@ -77,7 +78,7 @@ def site_count(sites: int | None = None, **per_site: Any) -> int | None:
     return next(iter(sizes.values()), None)
 
 
-def _draw(rng: Rng, tree: Tree, branches: Branches, root: Any, factor: Matrix) -> ContinuousData:
+def simulated(rng: Rng, tree: Tree, branches: Branches, root: Any, factor: Matrix) -> ContinuousData:
     return ContinuousData.from_values(tree.names, simulate(rng, tree, branches, root, factor)[: tree.tip_count])
 
 
@@ -127,7 +128,7 @@ class Brownian(TraitFamily):
     def draw(self, rng: Rng, *parameters: Any) -> ContinuousData:
         tree, branch_sd, site_sd, *root, sites = parameters
         scales = np.broadcast_to(site_sd, self.trait_count(*parameters) or sites or DEFAULT_SITES)
-        return _draw(rng, tree, Branches.scaled(tree, branch_sd), root[0] if root else 0.0, scales)
+        return simulated(rng, tree, Branches.scaled(tree, branch_sd), root[0] if root else 0.0, scales)
 
 
 @distribution(
@@ -211,7 +212,7 @@ class CorrelatedBrownian(TraitFamily):
 
     def draw(self, rng: Rng, *parameters: Any) -> ContinuousData:
         tree, branch_sd, rates = parameters
-        return _draw(rng, tree, Branches.scaled(tree, branch_sd), 0.0, root_of(rates, "rateMatrix"))
+        return simulated(rng, tree, Branches.scaled(tree, branch_sd), 0.0, root_of(rates, "rateMatrix"))
 
 
 @distribution(
@@ -251,4 +252,4 @@ class OrnsteinUhlenbeck(TraitFamily):
     def draw(self, rng: Rng, *parameters: Any) -> ContinuousData:
         tree, root, sites = parameters[0], *parameters[4:]
         scales = np.ones(self.trait_count(*parameters) or sites or DEFAULT_SITES)
-        return _draw(rng, tree, Branches.pulled(*parameters[:4]), root, scales)
+        return simulated(rng, tree, Branches.pulled(*parameters[:4]), root, scales)

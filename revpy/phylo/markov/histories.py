@@ -9,7 +9,7 @@ from revpy.kernels.types import Cube, IntMatrix, Matrix, Rng, Vector, heavy
 from revpy.phylo.markov.generators import fastest_exit
 from revpy.phylo.markov.pruning import Partials, Walk, prune, root_likelihood
 
-_MOST_JUMPS = 1e6
+MOST_JUMPS = 1e6
 
 
 def draw_node_states(
@@ -46,10 +46,23 @@ def draw_node_states(
             out[node, site] = random_category(rng, chances)
 
 
-def at_ends(out: Matrix, drawn: Matrix) -> None:
-    for node in range(out.shape[0]):
+def choose_kinds(out: Matrix, rng: Rng, weights: Vector, draws: Cube) -> None:
+    """For each site, the draw of one of the kinds. Its middle row, the log likelihood, becomes the kind."""
+    middle = out.shape[0] // 2
+    for site in range(out.shape[1]):
+        kind, best = 0, -math.inf
+        for tried in range(weights.size):
+            score = draws[tried, middle, site] + log(weights[tried]) - log(-log(rng.random()))
+            if score > best:
+                kind, best = tried, score
+        for row in range(out.shape[0]):
+            out[row, site] = math.nan if best == -math.inf else kind if row == middle else draws[kind, row, site]
+
+
+def take_rows(out: Matrix, drawn: Matrix, first: int) -> None:
+    for row in range(out.shape[0]):
         for site in range(out.shape[1]):
-            out[node, site] = drawn[node, site]
+            out[row, site] = drawn[first + row, site]
 
 
 def at_starts(out: Matrix, drawn: Matrix, walk: Walk) -> None:
@@ -59,32 +72,61 @@ def at_starts(out: Matrix, drawn: Matrix, walk: Walk) -> None:
             out[node, site] = drawn[walk.parents[node] if walk.parents[node] >= 0 else node, site]
 
 
-def _jump_chance(q: Matrix, fastest: float, i: int, j: int) -> float:
-    return float((q[i, j] + fastest if i == j else q[i, j]) / fastest)
+class Jumps(NamedTuple):
+    """A uniformised chain, whose jumps come at one rate and may lead back to the same state."""
+
+    rate: float
+    firsts: Ints  # the first jump from each state, and then the number of jumps
+    targets: Ints
+    chances: Vector
 
 
-def _draw_path(stays: Matrix, count: int, rng: Rng, q: Matrix, time: float, start: int, end: int) -> int:
-    """Add rows of (state, share of the branch) to `stays` while it has room. Returns the count of rows needed.
+def _jumps_of(q: Matrix) -> Jumps:
+    n, rate, count = q.shape[0], fastest_exit(q) + SLOWEST, 0
+    firsts, targets, chances = np.zeros(n + 1, np.int64), np.empty(n * n, np.int64), np.empty(n * n)
+    for i in range(n):
+        for j in range(n):
+            targets[count], chances[count] = j, (q[i, j] + rate if i == j else q[i, j]) / rate
+            count += chances[count] > 0
+        firsts[i + 1] = count
+    return Jumps(rate, firsts, targets, chances)
 
-    The chain is uniformised: jumps come at one rate, and may lead back to the same state.
-    """
-    n, fastest = q.shape[0], fastest_exit(q) + 1e-100
-    mean = fastest * time
-    most = int(mean + 9 * math.sqrt(mean)) + n + 15
-    reach, chances = np.zeros((most, n)), np.empty(max(most, n))  # reach[m, i]: from i to the end in m jumps
-    reach[0, end] = 1.0
-    for m in range(most):
-        for i in range(n if m else 0):
-            for j in range(n):
-                reach[m, i] += _jump_chance(q, fastest, i, j) * reach[m - 1, j]
-        chances[m] = reach[m, start] * exp((m * log(mean) if m else 0.0) - mean - math.lgamma(m + 1))
-    state, left, began = start, 1.0, 1.0  # the shares of the branch that remain now, and did at the last change
-    for remaining in range(random_category(rng, chances[:most]), -1, -1):
+
+def _count_jumps(reach: Matrix, rng: Rng, jumps: Jumps, mean: float, start: int) -> int:
+    """Draw their number. Row m of `reach` gets the chances of getting to the end in m jumps, on a scale of its own."""
+    logs, weight, best, count = np.empty(reach.shape[0]), 0.0, -math.inf, 0
+    for m in range(reach.shape[0]):
+        if m:
+            largest = 0.0
+            for i in range(reach.shape[1]):
+                total = 0.0
+                for jump in range(jumps.firsts[i], jumps.firsts[i + 1]):
+                    total += jumps.chances[jump] * reach[m - 1, jumps.targets[jump]]
+                reach[m, i], largest = total, max(largest, total)
+            weight += log(mean / m) + lift(reach, m, largest) * LOG_TINY
+            if m > mean and weight + log(largest) < best + _LOG_NEGLIGIBLE:
+                break
+        logs[m], count = weight + log(reach[m, start]), m + 1
+        best = max(best, logs[m])
+    for m in range(count):
+        logs[m] = exp(logs[m] - best)
+    return random_category(rng, logs[:count])
+
+
+def _draw_path(stays: Matrix, count: int, rng: Rng, jumps: Jumps, time: float, share: float, ends: Ints) -> int:
+    """Add rows of (state, share of the branch) to `stays` while it has room. Returns the count of rows needed."""
+    n, mean = jumps.firsts.size - 1, jumps.rate * time
+    reach, chances = np.empty((int(mean + 9 * math.sqrt(mean)) + n + 15, n)), np.empty(n)
+    for i in range(n):
+        reach[0, i] = 1.0 if i == ends[1] else 0.0
+    state, left, began = ends[0], share, share  # the shares that remain now, and did at the last change
+    for remaining in range(_count_jumps(reach, rng, jumps, mean, state), -1, -1):
         following = -1
         if remaining:
-            for j in range(n):
-                chances[j] = _jump_chance(q, fastest, state, j) * reach[remaining - 1, j]
-            following = random_category(rng, chances[:n])
+            first, ways = jumps.firsts[state], jumps.firsts[state + 1] - jumps.firsts[state]
+            for way in range(ways):
+                chances[way] = jumps.chances[first + way] * reach[remaining - 1, jumps.targets[first + way]]
+            following = jumps.targets[first + random_category(rng, chances[:ways])]
         left = left * rng.random() ** (1 / remaining) if remaining else 0.0
         if following != state:
             if count < stays.shape[0]:
@@ -94,14 +136,21 @@ def _draw_path(stays: Matrix, count: int, rng: Rng, q: Matrix, time: float, star
 
 
 @heavy
-def draw_paths(stays: Matrix, ends: Vector, rng: Rng, walk: Walk, states: Vector, qs: Cube, times: Vector) -> int:
-    """The paths of all branches, one after another; branch i's ends before row ends[i]. Returns the rows needed,
-    or 0 if there would be too many jumps. There is one rate matrix, or one for each branch."""
+def draw_paths(stays: Matrix, rng: Rng, states: IntMatrix, line: Timeline) -> int:
+    """Rows of a state, its share of a branch, and the branch; those of each branch are in order, oldest first.
+
+    states[branch] has the state at the start, and at the end of each epoch. Returns the rows needed, or -1 if there
+    would be too many jumps.
+    """
     count = 0
-    for branch in range(times.size):
-        q = qs[branch % qs.shape[0]]
-        if not fastest_exit(q) * times[branch] < _MOST_JUMPS:
-            return 0
-        count = _draw_path(stays, count, rng, q, times[branch], int(states[walk.parents[branch]]), int(states[branch]))
-        ends[branch] = count
+    for epoch in range(line.speeds.size):
+        jumps = _jumps_of(line.matrices[epoch])
+        for branch in range(states.shape[0]):
+            time, share, first = span(line, branch, epoch), line.shares[branch, epoch], count
+            if not jumps.rate * time < _MOST_JUMPS:
+                return -1
+            if share:
+                count = _draw_path(stays, count, rng, jumps, time, share, states[branch, epoch:])
+            for row in range(first, min(count, stays.shape[0])):
+                stays[row, 2] = branch
     return count

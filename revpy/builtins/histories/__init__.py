@@ -1,0 +1,1 @@
+"""Character histories as variables, and continuous traits that depend on them."""

@@ -1,0 +1,1 @@
+"""Histories of discrete characters as variables of a model."""
