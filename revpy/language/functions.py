@@ -28,7 +28,8 @@ class UserFunction(Function):
         self.signature = Signature(parameters, _declared_type(definition))
         self.body = self._compile(Mode.VALUE)
         self.changed_names = set(self._changed_names())
-        self.new_scope = SealedScope if definition.position.source.name.startswith("stdlib/") else Scope
+        self.is_standard = definition.position.source.name.startswith("stdlib/")
+        self.new_scope = SealedScope if self.is_standard else Scope
 
     def _parameter(self, formal: syntax.Formal) -> Parameter:
         default = REQUIRED
@@ -67,7 +68,7 @@ class UserFunction(Function):
             elif isinstance(part, syntax.For):
                 own.add(part.name)
             elif isinstance(part, syntax.Assignment) and isinstance(part.target, syntax.Variable):
-                if part.operator in ("+=", "-=", "*=", "/=") and part.target.name not in own:
+                if part.operator in syntax.UPDATES and part.target.name not in own:
                     yield part.target.name
                 elif any(part is statement for statement in statements):  # set on every path before it is read
                     own.add(part.target.name)

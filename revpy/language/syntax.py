@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 from revpy.errors import Position
 
 INDEX, VECTOR = "[]", "[...]"
+UPDATES = ("+=", "-=", "*=", "/=")
 
 
 class Literal(NamedTuple):

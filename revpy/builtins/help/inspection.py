@@ -44,9 +44,7 @@ def list_workspace(interpreter: Interpreter, with_builtins: bool, family: str) -
         lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         for name, overloads in sorted(interpreter.functions.items()):
             for function in overloads.functions:
-                if isinstance(function, UserFunction) and not function.definition.position.source.name.startswith(
-                    "stdlib/"
-                ):
+                if isinstance(function, UserFunction) and not function.is_standard:
                     lines.append(f"{name}({', '.join(p.label for p in function.signature.parameters)})")
     if with_builtins or family != "all":
         names = interpreter.function_names()
