@@ -1,14 +1,12 @@
 """Building, indexing and rearranging vectors."""
 
-import itertools
 import math
 from typing import Any
 
 import numpy as np
 
-from revpy.builtins.registry import declare, function, kernel, mutator
+from revpy.builtins.registry import function, kernel
 from revpy.errors import RevError
-from revpy.graph.nodes import Collection, Node
 from revpy.graph.types import (
     INTEGER,
     NATURAL,
@@ -17,15 +15,13 @@ from revpy.graph.types import (
     Type,
     fits,
     join,
-    join_all,
-    scalar_type,
     vector_of,
 )
 from revpy.kernels.operands import Slot, Untraceable, shape_of
 from revpy.kernels.steps import array_step, gather, is_numeric, scalar_step
 from revpy.kernels.types import Vector
 from revpy.language.expressions import OutOfRange
-from revpy.language.variables import Place, check_size, expand, snapshot
+from revpy.language.variables import check_size
 
 
 def length(vector: Any) -> int:
@@ -155,18 +151,18 @@ def repeat(x: Any, n: int) -> Any:
     return array_step((n,), _fill, x) if isinstance(x, Slot) and not x.shape else gather([x] * n)
 
 
-def _is_extension(vector: Type, x: Type) -> bool:
+def is_extension(vector: Type, x: Type) -> bool:
     """Whether x holds elements for the vector, and is not one."""
     return bool(x.element) and not (vector.element and vector.element.element and not x.element.element)  # type: ignore[union-attr]
 
 
 def _appended_type(vector: Type, x: Type) -> Type:
-    return vector_of(join(vector.element or REAL, x.element if x.element and _is_extension(vector, x) else x))
+    return vector_of(join(vector.element or REAL, x.element if x.element and is_extension(vector, x) else x))
 
 
-def _depth(operand: Any) -> int:
+def depth(operand: Any) -> int:
     if isinstance(operand, list):
-        return 1 + max(map(_depth, operand[:1]), default=0)
+        return 1 + max(map(depth, operand[:1]), default=0)
     return len(operand.shape) if isinstance(operand, Slot) else 0
 
 
@@ -177,7 +173,7 @@ def appended(start: Any, x: Any) -> Any:
     > append([1, 2], [3, 4])
     """
     check_size(_count(start) + _count(x))
-    return gather(items(start) + (items(x) if _depth(x) >= _depth(start) else [x]))
+    return gather(items(start) + (items(x) if depth(x) >= depth(start) else [x]))
 
 
 @function("reverse|rev(v: Any[]) -> Any[]", traceable=True, result_type=same_elements)
@@ -216,102 +212,3 @@ def flatten(rows: Any) -> Any:
     > vectorFlatten([[1, 2], [3]])
     """
     return gather([item for row in items(rows) for item in items(row)])
-
-
-def size(node: Node) -> int:
-    return len(node.elements) if isinstance(node, Collection) else length(node.value)
-
-
-declare(
-    "Any[]<node>.size() -> Natural",
-    size,
-    doc="The number of elements.\n> x <- [2, 3, 1]\n> x.size()",
-    traced=size,
-    pure=False,
-)
-
-
-def _same(a: Any, b: Any) -> bool:
-    return bool(np.array_equal(a, b) if isinstance(a, np.ndarray) or isinstance(b, np.ndarray) else a == b)
-
-
-@function("Any[].contains(x: Any) -> Bool")
-def contains(source: list[Any], x: Any) -> bool:
-    """Whether x is one of the elements.
-
-    > x <- ["Homo", "Pan"]
-    > x.contains("Pan")
-    """
-    return any(_same(item, x) for item in source)
-
-
-@function("Any[].find(x: Any) -> Natural")
-def position_of(source: list[Any], x: Any) -> int:
-    """The index of the first element that equals x. It is an error if there is none.
-
-    > x <- ["Homo", "Pan"]
-    > x.find("Pan")
-    """
-    for index, item in enumerate(source, 1):
-        if contains([item], x):
-            return index
-    raise RevError("find() met no such element; ask contains() first")
-
-
-def append_in_place(node: Node, x: Node) -> None:
-    if not node.name:
-        raise RevError("append() changes a variable; to get a longer vector, call append(v, x)")
-    if node.type.element and scalar_type(node.type) is not scalar_type(x.type) and size(node):
-        common = join_all([scalar_type(node.type), scalar_type(x.type)])
-        if common.parent is None and not node.type.abstract:
-            raise RevError(f"a {x.type} cannot be appended to {node.describe()}, which is a {node.type}")
-    extends = _is_extension(node.type, x.type)
-    for added in [Node(value, x.type.element or REAL) for value in x.value] if extends else [snapshot(x)]:
-        Place(expand(node), size(node)).store(added, node.frozen)
-
-
-declare(
-    "Any[]<node>.append(x: Any<node>) -> NULL",
-    append_in_place,
-    doc="Add x, or the elements of x, at the end.\n> moves.append(mvScale(rate))",
-    pure=False,
-    mutates=True,
-)
-
-
-def _order(item: Any) -> tuple[bool, Any]:
-    return (False, item) if isinstance(item, int | float) else (True, str(item))
-
-
-@mutator("Any[].sort()")
-def sort_in_place(source: list[Any]) -> list[Any]:
-    """Put the elements in order.
-
-    > x <- [2, 3, 1]
-    > x.sort()
-    """
-    return sorted(source, key=_order)
-
-
-@mutator("Any[].unique()")
-def drop_repeats(source: list[Any]) -> list[Any]:
-    """Put the elements in order, and drop repeats.
-
-    > x <- [2, 1, 2]
-    > x.unique()
-    """
-    return [next(repeats) for _, repeats in itertools.groupby(sort_in_place(source), _order)]
-
-
-@mutator("Any[].erase(x: Any)")
-def erase(source: list[Any], x: Any) -> list[Any]:
-    """Drop the first element that equals x, or that equals each element of x.
-
-    > x <- ["Homo", "Pan"]
-    > x.erase("Pan")
-    """
-    kept = list(source)
-    for unwanted in x if _depth(x) >= _depth(source) else [x]:
-        if (place := next((i for i, item in enumerate(kept) if _same(item, unwanted)), None)) is not None:
-            del kept[place]
-    return kept

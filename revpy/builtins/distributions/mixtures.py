@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from revpy.builtins.core.operators import choose, choose_number
+from revpy.builtins.core.logic import choose, choose_number
 from revpy.builtins.core.vectors import element, length
 from revpy.builtins.distributions.declaring import distribution
 from revpy.errors import RevError
