@@ -10,7 +10,7 @@ import numpy as np
 from revpy.builtins.distributions.events import Events
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.errors import RevError, listing
-from revpy.formats.newick import NewickReader
+from revpy.formats.newick_reading import NewickReader
 from revpy.formats.nexus import Document
 from revpy.graph.types import INTEGER, REAL_POS, SIMPLEX, Type, caster, fits, scalar_type
 from revpy.kernels.types import Vector
