@@ -1,23 +1,32 @@
 """The transition matrix of each slot for each kind of site, computed again only where something has changed.
 
-It is the series of `markov.uniformisation`, but one branch at a time, from powers that are kept while Q stays the
-same. Matrices are transposed, and padded with zeros to `width`. There are two copies of everything that is costly:
-new values go into the one that is not live, so that a rejection has only to restore which one is.
+There are two copies of everything that is costly: new values go into the one that is not live, so that a rejection
+has only to restore which one is.
 """
 
 import math
 from typing import Any, NamedTuple
 
-from revpy.kernels.lanes import load_four, padded, repeat_four, store
+from revpy.kernels.lanes import WIDTH, load, load_four, repeat, repeat_four, store
 from revpy.kernels.operands import Scratch, size_of
 from revpy.kernels.types import IntMatrix, Ints, Matrix, Vector
-from revpy.phylo.markov.generators import fastest_exit
-from revpy.phylo.markov.uniformisation import SLOWEST, TOLERANCE
+from revpy.phylo.alignments.powers import (
+    Series,
+    begin_series,
+    extend,
+    height_for,
+    most_terms,
+    new_series,
+    set_weights,
+    square,
+    store_rows,
+    width_for,
+)
 
-_MOST_JUMPS, _MOST_TERMS = 4.0, 32  # that many terms, and the reach, are enough for that many expected jumps
-_SAFE_SQUARINGS = 6  # each doubles the error in the sum of a row
-_GROWTH = 1e3
-_FASTEST, _REACH, _KNOWN = range(3)
+_MOST_QUEUED = 16
+_TARGET, _TERMS, _HALVINGS = range(3)
+_TILE = 4 * WIDTH  # cells whose sums stay in registers
+_CHUNK = 4 * _TILE  # cells of every power that stay in the fastest cache
 
 
 class Rates(NamedTuple):
@@ -45,25 +54,20 @@ class Branches(NamedTuple):
     seen_speeds: Vector
     seen_matrices: Vector
     is_new: Ints  # by source
-    series: Matrix  # (source, copy) x (_FASTEST, _REACH, _KNOWN)
-    powers: Matrix  # (source, copy, power, state) x state
-    work: Matrix
-    weights: Vector
-
-
-def width_for(states: int) -> int:
-    return 4 if states <= 4 else padded(states)
+    series: Series
+    weights: Matrix  # a row for each sum in the queue
+    queue: IntMatrix  # matrices that wait to be summed from one series
 
 
 def new_branches(rates: Rates, slots: int) -> Any:
     n, kinds = rates.states, len(rates.sources)
     width, sources = width_for(n), size_of(rates.matrices) // n**2
-    powers = 0 if rates.are_transitions else 2 * sources * (_MOST_TERMS + n)
     live, live_powers = (Scratch(size, dtype="int64", restored=True) for size in (slots, sources))
     seen = [Scratch(size, math.nan, restored=True) for size in (slots, kinds, sources * n**2)]
     transitions = Transitions._make([live, Scratch((slots * 2 * kinds * width, width)), kinds])
-    work = map(Scratch, [(2 * sources, 3), (powers * width, width), (2 * width, width), (_MOST_TERMS + n,)])
-    return Branches._make([transitions, live_powers, *seen, Scratch(sources, dtype="int64"), *work])
+    series = new_series(0 if rates.are_transitions else 2 * sources, n)
+    queue = Scratch((_MOST_QUEUED, most_terms(n))), Scratch((_MOST_QUEUED, 3), dtype="int64")
+    return Branches._make([transitions, live_powers, *seen, Scratch(sources, dtype="int64"), series, *queue])
 
 
 def note_change(seen: Vector, values: Vector, start: int, size: int) -> bool:
@@ -75,128 +79,111 @@ def note_change(seen: Vector, values: Vector, start: int, size: int) -> bool:
     return changed
 
 
-def _multiply(m: Matrix, to: int, left: int, right: int, n: int) -> None:
-    """Each of the three matrices is given by its first row in `m`."""
-    for i in range(0, n, 4):
-        for column in range(0, m.shape[1], 4):
-            a = b = c = d = repeat_four(0.0)
-            for k in range(n):
-                row = load_four(m, right + k, column)
-                a, b = a + m[left + i, k] * row, b + m[left + i + 1, k] * row
-                c, d = c + m[left + i + 2, k] * row, d + m[left + i + 3, k] * row
-            _store_rows(m, to + i, column, a, b, c, d)
-
-
-def _store_rows(out: Matrix, row: int, column: int, a: Vector, b: Vector, c: Vector, d: Vector) -> None:
-    store(out, row, column, a)
-    store(out, row + 1, column, b)
-    store(out, row + 2, column, c)
-    store(out, row + 3, column, d)
-
-
-def _extend(b: Branches, copy: int, n: int, terms: int) -> int:
-    """Have that many powers. Returns the row of the first."""
-    width = b.powers.shape[1]
-    start: int = copy * b.weights.size * width
-    for power in range(int(b.series[copy, _KNOWN]), terms):
-        row = start + power * width
-        _multiply(b.powers, row, row - width, start + width, n)
-        b.series[copy, _KNOWN] = power + 1
-    return start
-
-
-def _begin_series(b: Branches, copy: int, q: Matrix) -> None:
-    """The reach is the number of jumps after which no element of a power is far above those before it.
-
-    The tail of a series is counted from there, so that the small elements too are accurate.
-    """
-    n, width, fastest = q.shape[0], b.powers.shape[1], fastest_exit(q) + SLOWEST
-    start = copy * b.weights.size * width
-    for i in range(n):
-        for j in range(n):
-            b.work[j, i] = b.powers[start + j, i] = 1.0 if i == j else 0.0
-            b.powers[start + width + j, i] = (q[i, j] + fastest if i == j else q[i, j]) / fastest
-    b.series[copy, _FASTEST], b.series[copy, _REACH], b.series[copy, _KNOWN] = fastest, 1, 2
-    for power in range(2, n):
-        row, grows = _extend(b, copy, n, power + 1) + power * width, False
-        for j in range(n):
-            for i in range(n):
-                b.work[j, i] += b.powers[row - width + j, i]
-                grows |= b.powers[row + j, i] > _GROWTH * b.work[j, i]
-        if not grows:
-            break
-        b.series[copy, _REACH] = power
-
-
-def _normalise(work: Matrix, start: int, n: int) -> None:
-    for i in range(n):
-        total = 0.0
-        for j in range(n):
-            total += work[start + j, i]
-        for j in range(n):
-            work[start + j, i] /= total
-
-
-def _exponentiate(b: Branches, copy: int, n: int, time: float) -> int:
-    """Returns the row of `work` at which the result starts."""
-    jumps, halvings, width = b.series[copy, _FASTEST] * time, 0, b.work.shape[1]
-    if not 0 <= jumps < math.inf:
-        jumps = math.nan
-    while jumps > _MOST_JUMPS:
-        jumps, halvings = jumps / 2, halvings + 1
-    terms, weight, total, left = 1, 1.0, 1.0, int(b.series[copy, _REACH])
-    b.weights[0] = 1.0
-    while left:
-        weight *= jumps / terms
-        b.weights[terms], total, terms = weight, total + weight, terms + 1
-        left -= not weight > TOLERANCE * total
-    start, scale = _extend(b, copy, n, terms), 1 / total
-    for j in range(0, n, 4):
-        for column in range(0, width, 4):
-            p = q = r = s = repeat_four(0.0)
-            for term in range(terms):
-                row, weight = start + term * width + j, b.weights[term]
-                p, q = p + weight * load_four(b.powers, row, column), q + weight * load_four(b.powers, row + 1, column)
-                r = r + weight * load_four(b.powers, row + 2, column)
-                s = s + weight * load_four(b.powers, row + 3, column)
-            _store_rows(b.work, j, column, scale * p, scale * q, scale * r, scale * s)
-    at = 0
-    for _ in range(halvings):
-        _multiply(b.work, width - at, at, at, n)
-        at = width - at
-        if halvings > _SAFE_SQUARINGS:
-            _normalise(b.work, at, n)
-    return at
-
-
 def transition_row(t: Transitions, slot: int, kind: int) -> int:
     """Where a live matrix P starts. Row j holds P[i, j] at i; but at width 4 it holds P[i, i ^ j]."""
     return int(((2 * slot + t.live[slot]) * t.kinds + kind) * t.rows.shape[1])
 
 
-def _set_transition(b: Branches, rates: Rates, slot: int, kind: int) -> None:
-    n, width, at = rates.states, b.work.shape[1], 0
-    is_branch = slot < rates.sources.shape[1]
+def _copy_of(b: Branches, rates: Rates, slot: int, kind: int) -> int:
+    """The live series for a slot's matrix, or -1 if the matrix is given."""
+    if rates.are_transitions or slot >= rates.sources.shape[1]:
+        return -1
+    source = rates.sources[kind, slot]
+    return int(2 * source + b.live_powers[source])
+
+
+def _put_given(out: Matrix, row: int, rates: Rates, slot: int, kind: int) -> None:
+    n, is_branch = rates.states, slot < rates.sources.shape[1]
     source = rates.sources[kind, slot] if is_branch else 0
-    if is_branch and not rates.are_transitions:
-        at = _exponentiate(b, 2 * source + b.live_powers[source], n, b.seen_times[slot] * rates.speeds[kind])
-    else:
-        for i in range(n):
-            for j in range(n):
-                b.work[j, i] = rates.matrices[(source * n + i) * n + j] if is_branch else (i == j) * 1.0
-    row = transition_row(b.transitions, slot, kind)
-    if width == 4:
-        for j in range(4):
-            for i in range(4):
-                b.transitions.rows[row + j, i] = b.work[at + (i ^ j), i]
-    else:
+    for i in range(n):
         for j in range(n):
-            for column in range(0, width, 4):
-                store(b.transitions.rows, row + j, column, load_four(b.work, at + j, column))
+            out[row + j, i] = rates.matrices[(source * n + i) * n + j] if is_branch else (i == j) * 1.0
 
 
-def update_branches(stale: Ints, b: Branches, rates: Rates) -> None:
-    """Set `stale` to whether each slot has new matrices."""
+def fill_four(stale: Ints, b: Branches, rates: Rates) -> None:
+    """Compute the matrices of the stale slots, for up to four states."""
+    powers, work, weights = b.series.powers, b.series.work, b.weights[0]
+    for slot in range(stale.size):
+        for kind in range(rates.speeds.size if stale[slot] else 0):
+            copy, at = _copy_of(b, rates, slot, kind), 0
+            if copy < 0:
+                _put_given(work, 0, rates, slot, kind)
+            else:
+                terms, halvings, scale = set_weights(weights, b.series, copy, b.seen_times[slot] * rates.speeds[kind])
+                start = extend(b.series, copy, terms)
+                p = q = r = s = repeat_four(0.0)
+                for term in range(terms):
+                    row, weight = start + term * height_for(4), weights[term]
+                    p, q = p + weight * load_four(powers, row, 0), q + weight * load_four(powers, row + 1, 0)
+                    r, s = r + weight * load_four(powers, row + 2, 0), s + weight * load_four(powers, row + 3, 0)
+                store_rows(work, 0, 0, scale * p, scale * q, scale * r, scale * s)
+                at = square(work, rates.states, halvings)
+            row = transition_row(b.transitions, slot, kind)
+            for j in range(4):
+                for i in range(4):
+                    b.transitions.rows[row + j, i] = work[at + (i ^ j), i]
+
+
+def _copy_rows(out: Matrix, to: int, source: Matrix, start: int, n: int) -> None:
+    for j in range(n):
+        for column in range(0, out.shape[1], WIDTH):
+            store(out, to + j, column, load(source, start + j, column))
+
+
+def _sum_queue(b: Branches, copy: int, count: int) -> None:
+    """The powers are too large for the cache, so each part of them serves the whole queue while it is there."""
+    rows, n, width, most = b.transitions.rows, b.series.states, b.series.work.shape[1], 0
+    for job in range(count):
+        most = max(most, b.queue[job, _TERMS])
+    first = extend(b.series, copy, most) // height_for(width)
+    powers, out = b.series.powers.reshape((-1, height_for(width) * width)), rows.reshape((-1, width * width))
+    for chunk in range(0, n * width, _CHUNK):
+        for job in range(count):
+            target = b.queue[job, _TARGET] // width
+            for cell in range(chunk, min(chunk + _CHUNK, n * width), _TILE):
+                p = q = r = s = repeat(0.0)
+                for term in range(b.queue[job, _TERMS]):
+                    row, weight = first + term, b.weights[job, term]
+                    p, q = p + weight * load(powers, row, cell), q + weight * load(powers, row, cell + WIDTH)
+                    r = r + weight * load(powers, row, cell + 2 * WIDTH)
+                    s = s + weight * load(powers, row, cell + 3 * WIDTH)
+                store(out, target, cell, p)
+                store(out, target, cell + WIDTH, q)
+                store(out, target, cell + 2 * WIDTH, r)
+                store(out, target, cell + 3 * WIDTH, s)
+    for job in range(count):
+        if b.queue[job, _HALVINGS]:
+            _copy_rows(b.series.work, 0, rows, b.queue[job, _TARGET], n)
+            at = square(b.series.work, n, b.queue[job, _HALVINGS])
+            _copy_rows(rows, b.queue[job, _TARGET], b.series.work, at, n)
+
+
+def fill_many(stale: Ints, b: Branches, rates: Rates) -> None:
+    """Like `fill_four`, for more states."""
+    count, queued_copy = 0, -1
+    for kind in range(rates.speeds.size):
+        for slot in range(stale.size):
+            if not stale[slot]:
+                continue
+            copy, row = _copy_of(b, rates, slot, kind), transition_row(b.transitions, slot, kind)
+            if copy < 0:
+                _put_given(b.transitions.rows, row, rates, slot, kind)
+                continue
+            if count == _MOST_QUEUED or (count and copy != queued_copy):
+                _sum_queue(b, queued_copy, count)
+                count = 0
+            time = b.seen_times[slot] * rates.speeds[kind]
+            terms, halvings, scale = set_weights(b.weights[count], b.series, copy, time)
+            for term in range(terms):
+                b.weights[count, term] *= scale
+            b.queue[count, _TARGET], b.queue[count, _TERMS], b.queue[count, _HALVINGS] = row, terms, halvings
+            count, queued_copy = count + 1, copy
+    if count:
+        _sum_queue(b, queued_copy, count)
+
+
+def find_stale(stale: Ints, b: Branches, rates: Rates) -> None:
+    """Set `stale` to whether each slot needs new matrices."""
     n, (kinds, branches), any_new = rates.states, rates.sources.shape, False
     for source in range(b.is_new.size):
         b.is_new[source] = note_change(b.seen_matrices, rates.matrices, source * n * n, n * n)
@@ -204,7 +191,7 @@ def update_branches(stale: Ints, b: Branches, rates: Rates) -> None:
             any_new, b.live_powers[source] = True, 1 - b.live_powers[source]
             if not rates.are_transitions:
                 q = rates.matrices[source * n * n : (source + 1) * n * n].reshape((n, n))
-                _begin_series(b, 2 * source + b.live_powers[source], q)
+                begin_series(b.series, 2 * source + b.live_powers[source], q)
     all_new = note_change(b.seen_speeds, rates.speeds, 0, kinds)
     for slot in range(stale.size):
         time = rates.lengths[slot] * rates.clock[slot if rates.clock.size > 1 else 0] if slot < branches else 0.0
@@ -215,5 +202,3 @@ def update_branches(stale: Ints, b: Branches, rates: Rates) -> None:
         if changed:
             b.transitions.live[slot] ^= 1
             b.seen_times[slot] = time
-            for kind in range(kinds):
-                _set_transition(b, rates, slot, kind)

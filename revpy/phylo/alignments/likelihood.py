@@ -1,6 +1,7 @@
 """The likelihood of an alignment as one step, which computes again only the paths from what changed to the root."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,11 @@ from revpy.kernels.crew import CREW, NO_CREW, share
 from revpy.kernels.lanes import padded
 from revpy.kernels.operands import Bound, Scratch, size_of
 from revpy.kernels.steps import array_step
-from revpy.kernels.types import Draw, IntMatrix, Ints, Matrix, Vector, heavy
+from revpy.kernels.types import Draw, IntMatrix, Ints, Kernel, Matrix, Vector, heavy
 from revpy.phylo.alignments.blocks import NO_CHILD, RELINKED, Cache, Data, Job, pruner
-from revpy.phylo.alignments.branches import Branches, Rates, new_branches, note_change, update_branches, width_for
+from revpy.phylo.alignments.branches import Branches, Rates, fill_four, fill_many, find_stale, new_branches, note_change
 from revpy.phylo.alignments.messages import LONGEST_RUN
+from revpy.phylo.alignments.powers import width_for
 from revpy.phylo.alignments.repeats import MOST_PAIRS
 from revpy.phylo.alignments.shapes import LEFT, RIGHT, SLOT, joins_of, slot_count
 from revpy.phylo.live_tree import LiveTree
@@ -63,10 +65,8 @@ def _list_tasks(frame: Frame, job: Job, blank: int) -> None:
             _add_task(job, slot, left, right, is_relinked)
 
 
-@heavy
-def _evaluate(out: Vector, frame: Frame, rates: Rates, roots: Roots, branches: Branches, job: Job, prune: Draw) -> None:
+def _prune(out: Vector, frame: Frame, rates: Rates, roots: Roots, job: Job, prune: Draw) -> None:
     n, kinds, size = rates.states, roots.weights.size, job.sites.shape[1]
-    update_branches(frame.stale, branches, rates)
     _list_tasks(frame, job, rates.sources.shape[1])
     for i in range(n):
         for code in range(frame.table.size // n):
@@ -85,6 +85,19 @@ def _evaluate(out: Vector, frame: Frame, rates: Rates, roots: Roots, branches: B
     for place in range(1, out.size):
         pattern = frame.observed + place - 1
         out[place] = job.sites[pattern // size, pattern % size]
+
+
+@cache
+def _evaluator(has_few_states: bool) -> Kernel:
+    fill = fill_four if has_few_states else fill_many
+
+    @heavy
+    def evaluate(out: Vector, frame: Frame, rates: Rates, roots: Roots, b: Branches, job: Job, prune: Draw) -> None:
+        find_stale(frame.stale, b, rates)
+        fill(frame.stale, b, rates)
+        _prune(out, frame, rates, roots, job, prune)
+
+    return evaluate
 
 
 def _in_blocks(values: Any, blocks: int, size: int, fill: float) -> Any:
@@ -146,11 +159,11 @@ def summed_sites(tree: LiveTree, patterns: Patterns, table: Any, rates: Rates, r
     data, sets = _arrange(patterns, slots, blank, has_invariable)
     blocks, observed = len(data.counts), patterns.counts.size
     seen = Scratch(size_of(table), math.nan, restored=True), Scratch((slots - tree.tip_count, 2), -1, "int64", True)
-    branches, cache = new_branches(rates, slots), _new_cache(data, kinds)
+    branches, kept = new_branches(rates, slots), _new_cache(data, kinds)
     crew = CREW if blocks > 1 else NO_CREW
-    frame = Frame._make([table, sets, cache.rows, *seen, Scratch(slots, dtype="int64"), crew, tree.tip_count, observed])
+    frame = Frame._make([table, sets, kept.rows, *seen, Scratch(slots, dtype="int64"), crew, tree.tip_count, observed])
     lists = Scratch((slots, 4), dtype="int64"), Scratch(2, dtype="int64"), joins_of(tree)
     job = Job._make([*lists, *map(Scratch, [(kinds, width_for(n)), (len(sets),), (blocks,), data.counts.shape])])
-    prune = Bound(pruner(n <= 4), (data, job, cache, branches.transitions))
+    prune = Bound(pruner(n <= 4), (data, job, kept, branches.transitions))
     shape = (1 + len(patterns.codes) - observed,)
-    return array_step(shape, _evaluate, frame, rates, roots, branches, job, prune)
+    return array_step(shape, _evaluator(n <= 4), frame, rates, roots, branches, job, prune)

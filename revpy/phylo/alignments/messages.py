@@ -51,9 +51,32 @@ def send_four(rows: Matrix, classes: ShortMatrix, join: Join, p: Matrix, at: int
     return not is_safe
 
 
+def _send_tip(rows: Matrix, join: Join, p: Matrix, at: int) -> bool:
+    """Each class is that row of the table. Most allow one state, whose message is a row of the matrix."""
+    width, nothing, tiny, is_safe = rows.shape[1], repeat(0.0), repeat(TINY), True
+    for c in range(join.size):
+        to, is_first, is_large = join.start + c, True, False
+        for block in range(0, width, WIDTH):
+            for j in range(block, block + WIDTH if any_above(load(rows, c, block), nothing) else 0):
+                share = rows[c, j]
+                if share != 0:
+                    for column in range(0, width, WIDTH):
+                        message = share * load(p, at + j, column)
+                        message = message if is_first else message + load(rows, to, column)
+                        store(rows, to, column, message)
+                        is_large |= any_above(message, tiny)
+                    is_first = False
+        for column in range(0, width if is_first else 0, WIDTH):
+            store(rows, to, column, nothing)
+        is_safe &= is_large
+    return not is_safe
+
+
 def send_many(rows: Matrix, classes: ShortMatrix, join: Join, p: Matrix, at: int, n: int, x: Matrix) -> bool:
     """Any number of states, as a product of matrices, in tiles of four classes that stay in registers."""
     to, count, left, right = join
+    if left.start == 0:
+        return _send_tip(rows, join, p, at)
     width, tiny, is_safe = rows.shape[1], repeat(TINY), True
     for first in range(0, count, 4):
         for i in range(4):
