@@ -16,7 +16,7 @@ from revpy.errors import RevError
 from revpy.graph.distribution import Family
 from revpy.kernels.memory import call_compiled
 from revpy.kernels.operands import Slot, check_memory, is_symbolic
-from revpy.kernels.steps import array_step, gather, run, scalar_step
+from revpy.kernels.steps import array_step, gather, is_numeric, run, scalar_step
 from revpy.kernels.types import Cube, IntMatrix, Rng
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.histories import records
@@ -126,6 +126,8 @@ class AugmentedCTMC(Family):
         fixed(parameters[4:], "each of the arguments from 'siteRates' on")
         if process.invariable or list(process.site_rates) not in ([], [1]):
             raise RevError(f"{self.name}() gives all sites one rate, so it takes neither 'siteRates' nor 'pInv'")
+        if not is_numeric(process.q):
+            raise RevError(f"{self.name}() needs plain rate matrices of one size, without epochs or conditions")
         if process.sites < 1:
             raise RevError("'nSites' must be at least 1")
         _PLAIN.check(*process.plain)

@@ -9,6 +9,7 @@ from revpy.engine.moves import Block, MoveContext, Proposal, Tuning
 from revpy.errors import RevError
 from revpy.graph.nodes import Node
 from revpy.kernels.operands import CHAIN_RNG, Scratch, shape_of
+from revpy.kernels.steps import is_numeric
 from revpy.phylo.histories.proposals import FORWARD_TRIES, redraw
 from revpy.phylo.histories.values import Paths
 from revpy.phylo.topology import Topology
@@ -49,8 +50,8 @@ def history_move(context: MoveContext, node: Node, q: Node | None, share: float,
     speeds, slots = process.speeds(), paths.by_node()
     if q is not None:
         speeds = speeds._replace(qs=context.operand(q))
-        if (size := shape_of(speeds.qs)[-1]) != paths.states:
-            raise RevError(f"'qmap_site' has {size} states, but {variable.describe()} has {paths.states}")
+        if not is_numeric(speeds.qs) or shape_of(speeds.qs)[-1] != paths.states:
+            raise RevError(f"'qmap_site' must be a plain rate matrix of {paths.states} states, like the model's")
     moves_nodes, written = graph != "branch", Scratch(len(slots) + 1, dtype="int64")
     neighbours = (process.transitions(speeds), process.frequencies()) if moves_nodes else ([], [])
     given = *neighbours, paths.tips.allowed, Scratch(paths.states)

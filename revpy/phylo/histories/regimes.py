@@ -1,6 +1,5 @@
 """A Gaussian trait whose pull, optimum and rate depend on the state of a discrete character."""
 
-import math
 from typing import Any, NamedTuple
 
 from revpy.kernels.maths import divide
