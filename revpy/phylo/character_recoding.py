@@ -134,7 +134,7 @@ def translate(data: DiscreteData, kind: str) -> DiscreteData:
 def as_ranges(data: DiscreteData, has_empty_range: bool, count: int) -> DiscreteData:
     """Characters that say which areas a taxon lives in, as one whose states are the first `count` ranges."""
     areas = len(data.included_characters)
-    ranges = list(islice(_ranges(areas, has_empty_range), count))
+    ranges = list(islice(ordered_ranges(areas, has_empty_range), count))
     descriptions = tuple("".join("01"[area in found] for area in range(areas)) for found in ranges)
     alphabet = replace(natural_numbers(count), descriptions=descriptions)
     presence = np.array([list(map(int, description)) for description in descriptions])
@@ -153,7 +153,7 @@ def as_ranges(data: DiscreteData, has_empty_range: bool, count: int) -> Discrete
     return replace(DiscreteData.from_codes(data.names, codes, alphabet), all_taxa=data.taxa)
 
 
-def _ranges(areas: int, has_empty_range: bool) -> Iterator[tuple[int, ...]]:
+def ordered_ranges(areas: int, has_empty_range: bool) -> Iterator[tuple[int, ...]]:
     """By size, then as binary numbers whose lowest digit is the first area."""
     for size in range(not has_empty_range, areas + 1):
         yield from sorted(combinations(range(areas), size), key=lambda found: found[::-1])

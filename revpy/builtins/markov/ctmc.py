@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from revpy.builtins.characters.types import DISCRETE
 from revpy.builtins.core.vectors import length
 from revpy.builtins.distributions.declaring import distribution, fixed
-from revpy.builtins.markov import density, histories
+from revpy.builtins.markov import density, histories, splitting
 from revpy.builtins.markov.process import Process
 from revpy.builtins.monitors.histories import CharacterMap, NodeStates
-from revpy.builtins.rates.free import stacked
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
 from revpy.kernels.operands import is_symbolic, shape_of, size_of
@@ -21,9 +20,12 @@ from revpy.language.variables import check_size
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.markov import simulation
 from revpy.phylo.markov.codings import Coding
+from revpy.phylo.markov.epochs import Epochs, ages_of
+from revpy.phylo.markov.transitions import state_count
 from revpy.phylo.matching import unused_rows
 
 _LABELLED = {"Standard", "NaturalNumbers"}
+GENERATORS = "RateGenerator|RateGenerator[]|DECRateMatrix|DECRateMatrix[]|EpochRateGenerator"
 
 
 def _check_count(label: str, given: Any, expected: int, of: str) -> None:
@@ -31,20 +33,26 @@ def _check_count(label: str, given: Any, expected: int, of: str) -> None:
         raise RevError(f"'{label}' has {size_of(given)} elements, but there are {expected} {of}")
 
 
-def _refuse_the_unimplemented(process: Process) -> None:
+def _refuse_the_unimplemented(process: Process, name: str) -> None:
     if process.store_internal_nodes:
-        raise RevError("dnPhyloCTMC() does not implement storeInternalNodes=TRUE; ancestral states have a monitor")
+        raise RevError(f"{name}() does not implement storeInternalNodes=TRUE; ancestral states have a monitor")
     if process.type in ("Doublet", "PoMo"):
-        raise RevError(f'dnPhyloCTMC() does not implement type="{process.type}"')
+        raise RevError(f'{name}() does not implement type="{process.type}"')
 
 
 def _check_matrices(process: Process) -> None:
-    branches = process.tree.node_count - 1
+    branches, listed = process.tree.node_count - 1, process.q if isinstance(process.q, list) else [process.q]
+    if len(set(map(state_count, listed))) != 1:
+        raise RevError("'Q' needs one rate matrix or more, all with the same number of states")
+    if isinstance(listed[0], Epochs):
+        ages_of(process.tree)
     if process.mixes_matrices:
         if not process.has_many_matrices:
             raise RevError("'siteMatrices' needs 'Q' to be a vector of rate matrices")
         _check_count("siteMatrices", process.site_matrices, length(process.q), "rate matrices")
     elif process.has_many_matrices:
+        if isinstance(listed[0], Epochs):
+            raise RevError("a vector from fnEpoch() can only be a mixture across sites; give 'siteMatrices'")
         if length(process.q) != branches:
             raise RevError(
                 f"'Q' has {length(process.q)} matrices, but the tree has {branches} branches; "
@@ -57,12 +65,26 @@ def _check_matrices(process: Process) -> None:
 def _draw_codes(rng: Rng, process: Process, scored: NDArray[np.bool_]) -> IntMatrix:
     if not scored.size:
         return np.zeros(scored.shape, np.int64)
+    if process.cladogenesis is not None:
+        unknown = np.zeros((1, len(scored)), np.int64), np.ones((1, process.states))
+        drawn = splitting.drawn_states(rng, process, *unknown, np.zeros(scored.shape[1], np.int64))[: len(scored)]
+        if np.isnan(drawn).any():
+            raise RevError(
+                "characters cannot be simulated: no state that the root may have can split, or a rate is not finite"
+            )
+        return np.asarray(drawn, np.int64)
     errors = process.with_errors(np.eye(process.states)).T if process.has_errors else None
     return simulation.draw_sites(rng, process.tree, *process.kinds_of_site(), errors, process.ascertainment, scored)
 
 
+def _draw_data(rng: Rng, process: Process) -> DiscreteData:
+    check_size(process.sites * process.tree.node_count)
+    codes = _draw_codes(rng, process, np.ones((process.tree.tip_count, process.sites), bool))
+    return DiscreteData.from_codes(process.tree.names, codes, process.alphabet())
+
+
 @distribution(
-    "dnPhyloCTMC(tree: Tree, Q: RateGenerator|RateGenerator[]|GammaEdgeProcess, rootFrequencies: Simplex = NULL"
+    f"dnPhyloCTMC(tree: Tree, Q: {GENERATORS}|EpochRateGenerator[]|GammaEdgeProcess, rootFrequencies: Simplex = NULL"
     ", branchRates: RealPos|RealPos[] = 1, siteMatrices: Simplex|Bool = NULL, siteRates: RealPos[] = NULL"
     ", siteRatesProbs: Simplex = NULL, pInv: Probability = NULL, observationErrorProbability: Probability = NULL"
     ", observationErrorFrequencies: Simplex = NULL, nSites: Natural = 0"
@@ -76,9 +98,9 @@ class PhyloCTMC(Family):
     """Discrete characters that evolve independently down a tree, each as a continuous-time Markov chain.
 
     Q is a rate matrix; a vector of them, one for each branch or, with siteMatrices, a mixture across sites; or the
-    result of fnGammaEdges(). The root's frequencies are Q's stationary ones unless given. Each site takes one of the
-    siteRates, with equal probabilities unless siteRatesProbs is given. With probability pInv it never changes,
-    and the other sites' rates are divided by 1 - pInv. A polymorphic tip counts as uncertain.
+    result of fnEpoch() or fnGammaEdges(). The root's frequencies are Q's stationary ones unless given. Each site takes
+    one of the siteRates, with equal probabilities unless siteRatesProbs is given. With probability pInv it never
+    changes, and the other sites' rates are divided by 1 - pInv. A polymorphic tip counts as uncertain.
 
     With observationErrorProbability, that share of the cells is recorded as a draw from observationErrorFrequencies,
     by default equal, in place of the true state.
@@ -93,15 +115,19 @@ class PhyloCTMC(Family):
     > x ~ dnPhyloCTMC(tree, fnJC(3), branchRates=rate, type="Standard", nSites=5)
     """
 
+    def process(self, *parameters: Any) -> Process:
+        return Process(*parameters)
+
     def check(self, *parameters: Any) -> None:
-        process = Process(*parameters)
-        fixed(parameters[-6:], "each of the arguments from 'nSites' on")
-        _refuse_the_unimplemented(process)
-        stacked(process.q, "Q")
+        process = self.process(*parameters)
+        fixed(process[-7:-1], "each of the arguments from 'nSites' on")
+        _refuse_the_unimplemented(process, self.name)
         _check_matrices(process)
         lengths = process.tree.lengths
         if process.tree.tip_count < 2 or not (is_symbolic(lengths) or (lengths[:-1] >= 0).all()):
-            raise RevError("dnPhyloCTMC() needs a tree with two tips or more, and a length of 0 or more on each branch")
+            raise RevError(
+                f"{self.name}() needs a tree with two tips or more, and a length of 0 or more on each branch"
+            )
         _check_count("rootFrequencies", process.root, process.states, "states in 'Q'")
         _check_count("branchRates", process.branch_rates, process.tree.node_count - 1, "branches")
         _check_count("observationErrorFrequencies", process.error_frequencies, process.states, "states in 'Q'")
@@ -114,10 +140,10 @@ class PhyloCTMC(Family):
             raise RevError(f"'Q' has {process.states} states, but data of type {process.type} have {expected}")
 
     def state_of(self, value: DiscreteData, *parameters: Any) -> DiscreteData:
-        process = Process(*parameters)
+        process = self.process(*parameters)
         kinds = {value.kind, process.alphabet().name}
         if process.type and len(kinds) > 1 and not kinds <= _LABELLED:
-            raise RevError(f'the data are of type {value.kind}, but this dnPhyloCTMC has type="{process.type}"')
+            raise RevError(f'the data are of type {value.kind}, but this {self.name} has type="{process.type}"')
         count = len(value.alphabet.states)
         if count < process.states and value.kind != "NaturalNumbers":
             raise RevError(
@@ -130,27 +156,24 @@ class PhyloCTMC(Family):
         return value
 
     def remarks(self, value: DiscreteData, *parameters: Any) -> Iterator[str]:
-        process = Process(*parameters)
+        process = self.process(*parameters)
         yield from unused_rows(process.tree.names, value.names)
         if dropped := process.patterns(value).dropped:
             reason = "do not vary" if process.coding == "variable" else "could not have been recorded"
             yield f'{dropped} characters {reason}, so coding="{process.coding}" leaves them out'
 
     def log_density(self, state: DiscreteData, *parameters: Any) -> Any:
-        process = Process(*parameters)
+        process = self.process(*parameters)
         return density.log_likelihood(process, process.patterns(state))
 
     def draw(self, rng: Rng, *parameters: Any) -> DiscreteData:
-        process = Process(*parameters)
-        check_size(process.sites * process.tree.node_count)
-        codes = _draw_codes(rng, process, np.ones((process.tree.tip_count, process.sites), bool))
-        return DiscreteData.from_codes(process.tree.names, codes, process.alphabet())
+        return _draw_data(rng, self.process(*parameters))
 
     def draw_like(self, rng: Rng, state: DiscreteData, *parameters: Any) -> DiscreteData:
-        process = Process(*parameters)
+        process = self.process(*parameters)
         names, sites = process.tree.names, len(state.included_characters)
         if not sites or not all(map(state.has_taxon, names)) or len(state.alphabet.states) != process.states:
-            return self.draw(rng, *process._replace(sites=sites or process.sites))
+            return _draw_data(rng, process._replace(sites=sites or process.sites))
         cells = state.cells[[state.row_of(name) for name in names]][:, state.included_characters]
         if any(process.ascertainment):
             cells = cells[:, process.patterns(state).of_sites >= 0]
@@ -160,7 +183,7 @@ class PhyloCTMC(Family):
         )
 
     def node_states(self, value: DiscreteData, *parameters: Any) -> NodeStates:
-        return histories.node_states(Process(*parameters), value)
+        return histories.node_states(self.process(*parameters), value)
 
     def character_map(self, value: DiscreteData, character: int, *parameters: Any) -> CharacterMap:
-        return histories.character_map(Process(*parameters), value, character)
+        return histories.character_map(self.process(*parameters), value, character)

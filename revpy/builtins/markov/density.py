@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from revpy.builtins.markov import splitting
 from revpy.builtins.markov.process import Process
 from revpy.builtins.rates.reversible import is_reversible
 from revpy.kernels.operands import Scratch, is_symbolic, size_of
@@ -15,13 +16,14 @@ from revpy.phylo.alignments.likelihood import Roots, summed_sites
 from revpy.phylo.markov import codings, mixing
 from revpy.phylo.markov.patterns import Patterns
 from revpy.phylo.markov.pruning import Partials, pruner_of_each
-from revpy.phylo.markov.transitions import GammaEdges
 
 _FEW_PATTERNS = 3
 
 
 def pattern_logs(process: Process, patterns: Patterns) -> tuple[Any, Any]:
-    """The probabilities of the kinds of site, and kind x pattern of log likelihoods. Nothing is cached."""
+    """The probabilities of the kinds of site, and kind x pattern of log likelihoods."""
+    if process.cladogenesis is not None:
+        return splitting.pattern_logs(process, patterns.codes, patterns.table)
     (weights, kinds), nodes = process.kinds_of_site(), process.tree.node_count
     data = process.walk, *process.observed(patterns.codes, patterns.table)
     prune_each = pruner_of_each(process.states)
@@ -34,7 +36,7 @@ def pattern_logs(process: Process, patterns: Patterns) -> tuple[Any, Any]:
 
 def _logs_of_few(process: Process, patterns: Patterns) -> tuple[Any, Any]:
     """Like `pattern_logs`, for a fixed tree."""
-    by_branch = isinstance(process.q, GammaEdges) or (process.has_many_matrices and not process.mixes_matrices)
+    by_branch = not process.is_exponential or (process.has_many_matrices and not process.mixes_matrices)
     if by_branch or process.states < FEWEST_STATES:
         return pattern_logs(process, patterns)
     (weights, kinds), data = process.rates_by_kind(), process.observed(patterns.codes, patterns.table)
@@ -43,8 +45,10 @@ def _logs_of_few(process: Process, patterns: Patterns) -> tuple[Any, Any]:
 
 def _rates(process: Process, speeds: list[Any], kinds: int) -> Rates:
     tree, branches = process.live_tree, process.tree.node_count - 1
-    if isinstance(process.q, GammaEdges):
-        matrices = gather([matrix for matrix, _ in process.kinds_of_site()[1][:kinds]])
+    if not process.is_exponential:
+        listed = [matrix for matrix, _ in process.kinds_of_site()[1]]
+        share = len(listed) // len(process.matrices())  # which may count an invariable kind that is not pruned
+        matrices = gather([matrix for kind, matrix in enumerate(listed) if kind % share < len(speeds)])
         sources = np.arange(kinds * branches).reshape(kinds, branches)
         return Rates(tree.lengths, 1.0, np.ones(kinds), matrices, sources, process.states, True)  # type: ignore[arg-type]
     by_branch = process.has_many_matrices and not process.mixes_matrices
@@ -94,8 +98,10 @@ def corrections(process: Process, patterns: Patterns, weights: Any, logs: Any) -
 def log_likelihood(process: Process, patterns: Patterns) -> Any:
     if not patterns.counts.size:
         return 0.0
+    if process.cladogenesis is not None:
+        sums = _summed_singly(patterns, *pattern_logs(process, patterns))
     # With so few patterns, the time goes into the transition matrices, which are made fastest for all branches at once.
-    if len(patterns.codes) <= _FEW_PATTERNS and not is_symbolic(process.tree):
+    elif len(patterns.codes) <= _FEW_PATTERNS and not is_symbolic(process.tree):
         sums = _summed_singly(patterns, *_logs_of_few(process, patterns))
     else:
         sums = _summed_together(process, patterns)

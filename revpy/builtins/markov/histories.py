@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from revpy.builtins.markov import splitting
 from revpy.builtins.markov.process import Process
 from revpy.builtins.monitors.columns import sampler
 from revpy.builtins.monitors.histories import Branch, CharacterMap, NodeStates
@@ -15,26 +16,53 @@ from revpy.kernels.steps import array_step, gather, run, scalar_step
 from revpy.kernels.types import Vector
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.markov import histories
+from revpy.phylo.markov.epochs import Crossing, Timeline, draw_boundaries, timeline
 from revpy.phylo.markov.patterns import tip_codes
-from revpy.phylo.markov.pruning import Walk
 from revpy.phylo.markov.transitions import GammaEdges
 
 
-def _draw(process: Process, data: DiscreteData, sites: slice) -> tuple[Walk, Any]:
+def _draw(process: Process, data: DiscreteData, sites: slice) -> tuple[Any, Any, Any]:
+    """The states at the starts and at the ends of the branches, node x site; and each site's kind."""
     table, codes = tip_codes(process.tree.names, data, process.states, process.ambiguous_as_gap)
-    (codes, table), walk = process.observed(codes, table), process.walk
-    weights, kinds = process.kinds_of_site()
-    model = weights, *map(gather, zip(*kinds))
-    shape = process.tree.node_count + 1, len(codes[sites])
-    return walk, array_step(shape, histories.draw_node_states, CHAIN_RNG, walk, codes[sites], table, *model)
+    (codes, table), nodes = process.observed(codes[sites], table), process.tree.node_count
+    shape = nodes, len(codes)
+    if process.cladogenesis is not None:
+        drawn = splitting.drawn_states(CHAIN_RNG, process, codes, table, np.arange(len(codes)))
+        starts = array_step(shape, histories.take_rows, drawn, nodes + 1)
+    else:
+        walk, (weights, kinds) = process.walk, process.kinds_of_site()
+        model = weights, *map(gather, zip(*kinds))
+        drawn = array_step((nodes + 1, len(codes)), histories.draw_node_states, CHAIN_RNG, walk, codes, table, *model)
+        starts = array_step(shape, histories.at_starts, drawn, walk)
+    ends = array_step(shape, histories.take_rows, drawn, 0)
+    return starts, ends, array_step((1, len(codes)), histories.take_rows, drawn, nodes)
 
 
 def node_states(process: Process, data: DiscreteData) -> NodeStates:
-    walk, drawn = _draw(process, data, slice(None))
-    shape, named = (process.tree.node_count, drawn.shape[1]), data.alphabet.states
-    starts, ends = array_step(shape, histories.at_starts, drawn, walk), array_step(shape, histories.at_ends, drawn)
+    (starts, ends, _), named = _draw(process, data, slice(None)), data.alphabet.states
     labels = named if len(named) >= process.states else tuple(map(str, range(process.states)))
     return NodeStates(process.tree, data.kind, labels, starts, ends)
+
+
+def _paths(seed: int, starts: Vector, ends: Vector, line: Timeline, lengths: Vector) -> list[Branch] | None:
+    """Of every node, given the states at both ends of its branch."""
+    states = np.zeros((lengths.size - 1, len(line.speeds) + 1), np.int64)
+    states[:, 0], states[:, -1] = starts[:-1], ends[:-1]
+    if len(line.speeds) > 1:
+        run(draw_boundaries, states, np.random.default_rng([seed, 1]), Crossing.of(line))
+    stays, needed = np.zeros((0, 3)), 4 * lengths.size
+    while needed > len(stays):
+        stays = np.zeros((needed, 3))
+        needed = run(histories.draw_paths, stays, np.random.default_rng(seed), states, line)
+    if needed < 0:
+        return None
+    paths: list[list[tuple[int, float]]] = [[] for _ in lengths]
+    branches = stays[:needed, 2].astype(int)
+    times = stays[:needed, 1] * lengths[branches]
+    for branch, state, time in zip(branches.tolist(), stays[:needed, 0].astype(int).tolist(), times.tolist()):
+        path = paths[branch]
+        path.append((state, time + path.pop()[1] if path and path[-1][0] == state else time))
+    return [path or [(int(end), length)] for path, end, length in zip(paths, ends.tolist(), lengths.tolist())]
 
 
 def character_map(process: Process, data: DiscreteData, character: int) -> CharacterMap:
@@ -43,25 +71,14 @@ def character_map(process: Process, data: DiscreteData, character: int) -> Chara
         raise RevError("changes cannot be mapped under fnGammaEdges(); give each branch a rate in 'branchRates'")
     if not 1 <= character <= len(data.included_characters):
         raise RevError(f"'index' is {character}, but the data have {len(data.included_characters)} characters")
-    walk, drawn = _draw(process, data, slice(character - 1, character))
-    rates = tuple(kind[:2] for kind in process.rates_by_kind()[1])
-    slots, read = sampler((scalar_step(random_seed, CHAIN_RNG), drawn, rates, walk, process.tree.lengths), ANY)
+    drawn = _draw(process, data, slice(character - 1, character))
+    lines = tuple(timeline(q, process.tree, times) for q, times, _ in process.rates_by_kind()[1])
+    slots, read = sampler((scalar_step(random_seed, CHAIN_RNG), drawn, lines, process.tree.lengths), ANY)
 
     def branches(cells: Vector) -> list[Branch] | None:
-        seed, states, kinds, walk, lengths = read(cells)
-        if np.isnan(states).any():
+        seed, (starts, ends, kind), lines, lengths = read(cells)
+        if np.isnan(ends).any():
             return None
-        stays, ends, needed = np.zeros((0, 2)), np.zeros(lengths.size - 1), 4 * lengths.size
-        while needed > len(stays):
-            stays, rng = np.zeros((needed, 2)), np.random.default_rng(int(seed))
-            needed = run(histories.draw_paths, stays, ends, rng, walk, states, *kinds[int(states[-1, 0])])
-        if not needed:
-            return None
-        rows, stops = stays.tolist(), ends.astype(int).tolist()
-        paths: list[Branch] = [
-            [(int(state), share * length) for state, share in rows[start:stop]]
-            for start, stop, length in zip([0, *stops], stops, lengths.tolist())
-        ]
-        return [*paths, [(int(states[-2, 0]), lengths[-1])]]
+        return _paths(int(seed), starts[:, 0], ends[:, 0], lines[int(kind[0, 0])], lengths)
 
     return CharacterMap(process.tree, slots, branches)

@@ -12,8 +12,9 @@ from revpy.kernels.types import IntMatrix, Matrix
 from revpy.phylo import alphabets
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.live_tree import LiveTree
-from revpy.phylo.markov import mixing, transitions
+from revpy.phylo.markov import epochs, mixing, transitions
 from revpy.phylo.markov.codings import Coding
+from revpy.phylo.markov.epochs import Epochs, RangeMatrix
 from revpy.phylo.markov.patterns import Patterns, site_patterns
 from revpy.phylo.markov.polytomies import pruning_order
 from revpy.phylo.markov.pruning import Walk
@@ -32,7 +33,7 @@ _SYMBOLS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
 class Process(NamedTuple):
-    """The arguments of dnPhyloCTMC."""
+    """The arguments of dnPhyloCTMC, and the cladoProbs of dnPhyloCTMCClado."""
 
     tree: Any
     q: Any
@@ -50,6 +51,7 @@ class Process(NamedTuple):
     coding: str
     store_internal_nodes: bool
     keeps_gaps: bool
+    cladogenesis: Any = None
 
     @property
     def states(self) -> int:
@@ -57,7 +59,12 @@ class Process(NamedTuple):
 
     @property
     def has_many_matrices(self) -> bool:
-        return not isinstance(self.q, GammaEdges) and len(shape_of(self.q)) == 3
+        return isinstance(self.q, list) or (not isinstance(self.q, tuple) and len(shape_of(self.q)) == 3)
+
+    @property
+    def is_exponential(self) -> bool:
+        """Whether every transition matrix is exp(tQ)."""
+        return not (isinstance(self.q, GammaEdges) or epochs.needs_timeline(self.q))
 
     @property
     def mixes_matrices(self) -> bool:
@@ -128,8 +135,7 @@ class Process(NamedTuple):
 
     def root_frequencies(self) -> list[Any]:
         """For each of the matrices."""
-        qs = [q.q if isinstance(q, GammaEdges) else q for q in self.matrices()]
-        return [stationary_frequencies(q) if self.root is None else self.root for q in qs]
+        return [usual_frequencies(q) if self.root is None else self.root for q in self.matrices()]
 
     def rates_by_kind(self) -> tuple[Any, list[tuple[Any, Any, Any]]]:
         """The probability of each kind of site; and its Q, its time on each branch and its root frequencies."""
@@ -144,7 +150,22 @@ class Process(NamedTuple):
     def kinds_of_site(self) -> tuple[Any, list[tuple[Any, Any]]]:
         """Their probabilities, and each one's transition matrices and root frequencies."""
         (weights, kinds), order = self.rates_by_kind(), transitions.branch_order(self.tree.lengths)
-        return weights, [(transitions.transition_matrices(q, times, order), root) for q, times, root in kinds]
+
+        def matrices(q: Any, times: Any) -> Any:
+            if epochs.needs_timeline(q):
+                return epochs.transition_matrices(epochs.timeline(q, self.tree, times))
+            return transitions.transition_matrices(q, times, order)
+
+        return weights, [(matrices(q, times), root) for q, times, root in kinds]
+
+
+def usual_frequencies(q: Any) -> Any:
+    """Those of the root unless others are given. Ranges have equal ones, since they settle in the empty range."""
+    if isinstance(q, Epochs):
+        return usual_frequencies(q.matrices[0])
+    if isinstance(q, RangeMatrix):
+        return _shares(None, length(q.q))
+    return stationary_frequencies(q.q if isinstance(q, GammaEdges) else q)
 
 
 def _shares(given: Any, count: int) -> Any:

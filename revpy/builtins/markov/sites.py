@@ -36,11 +36,15 @@ def _by_site(out: Vector, weights: Vector, logs: Matrix, offsets: Vector, of_sit
             out[cell] = log_add(out[cell], log(weights[kind]) + logs[kind, pattern] - offsets[pattern])
 
 
-def _joint_logs(by_rate: bool, by_matrix: bool, data: DiscreteData, distribution: Distribution) -> Any:
-    """Site x category. The invariable sites are the first rate, and the matrix varies faster than the rate."""
+def _process_of(distribution: Distribution) -> Process:
     if not isinstance(distribution.family, PhyloCTMC):
         raise RevError(f"only dnPhyloCTMC has likelihoods and rates by site, not {distribution.family.name}")
-    process = Process(*distribution.parameters)
+    return distribution.family.process(*distribution.parameters)
+
+
+def _joint_logs(by_rate: bool, by_matrix: bool, data: DiscreteData, distribution: Distribution) -> Any:
+    """Site x category. The invariable sites are the first rate, and the matrix varies faster than the rate."""
+    process = _process_of(distribution)
     patterns, (weights, logs) = process.patterns(data), pattern_logs(process, process.patterns(data))
     matrices = len(process.matrices())
     per_matrix = size_of(weights) // matrices
@@ -115,7 +119,7 @@ def site_rates(interpreter: Interpreter, variable: Stochastic, method: str) -> N
     """
 
     def rates(data: DiscreteData, distribution: Distribution) -> Any:
-        logs, process = _joint_logs(True, False, data, distribution), Process(*distribution.parameters)
+        logs, process = _joint_logs(True, False, data, distribution), _process_of(distribution)
         speeds = gather([*[0.0] * (process.invariable is not None), *process.categories()])
         rng, (sites, count) = CHAIN_RNG if is_symbolic(logs) else interpreter.rng, shape_of(logs)
         return array_step((sites,), _rates_of_sites, logs, speeds, Scratch(count), method == "sampling", rng)

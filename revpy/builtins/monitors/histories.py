@@ -73,6 +73,44 @@ def source_of(
     return distribution.family, lowering.operand(node), distribution.parameters
 
 
+def _state_columns(drawn: NodeStates, kind: str, tree: Tree, wanted: Mapping[str, tuple[int, bool]]) -> Columns:
+    """Each wanted column is of a node of `tree`, at the start of its branch or not."""
+    if _SAME_KINDS.get(kind, kind) not in ([drawn.kind] if drawn.kind else ["NaturalNumbers", "Standard"]):
+        raise RevError(f'the monitor has type="{kind}", but the states are of type "{drawn.kind or "NaturalNumbers"}"')
+    nodes = drawn.tree.node_count
+    own = []
+    if tree.tips_by_key.keys() == drawn.tree.tips_by_key.keys():
+        # A tree that moves has its own numbers at each sample, which are those in its log.
+        own = list(range(tree.node_count)) if is_symbolic(drawn.tree) else matching_nodes(tree, drawn.tree)
+    if sorted(own) != list(range(nodes)):
+        raise RevError("the monitor's 'tree' is not the tree on which the states are drawn")
+    places = np.array([own[node] + (0 if at_start else nodes) for node, at_start in wanted.values()])
+    labels = np.array([*drawn.labels, "?"], object)
+
+    def texts(cells: Vector) -> list[str]:
+        states = labels[np.nan_to_num(cells, nan=-1).astype(int).reshape(2 * nodes, -1)[places]]
+        written: list[str] = states[:, 0].tolist() if size_of(drawn.ends) == nodes else list(map(",".join, states))
+        return written
+
+    return Columns(list(wanted), [drawn.starts, drawn.ends], text=texts)
+
+
+@file_monitor(f"mnAncestralState(tree: Tree, ctmc: {DISCRETE}<stochastic>, type: String)")
+def internal_states(
+    lowering: Lowering, added: list[Node], digits: int, tree: Tree, ctmc: Node, kind: str
+) -> list[Columns]:
+    """Draw the state of each internal node of `tree` at each sample, in a column that has the node's number.
+
+    `type` is that of the data. The nodes are drawn jointly, as by mnJointConditionalAncestralState.
+
+    > monitor = mnAncestralState(tree, ctmc, type="Standard", filename="output/states.log")
+    """
+    family, value, parameters = source_of(lowering, "mnAncestralState", DrawsHistories, {"ctmc": ctmc})
+    wanted = {str(node + 1): (node, False) for node in range(tree.tip_count, tree.node_count)}
+    drawn = family.node_states(value, *parameters)
+    return [_state_columns(drawn, kind, tree, wanted), *variable_columns(lowering, added, digits)]
+
+
 @file_monitor(
     f"mnJointConditionalAncestralState(tree: Tree, {_SOURCES}, type: String, withTips: Bool = TRUE"
     ", withStartStates: Bool = TRUE)"
@@ -88,28 +126,12 @@ def ancestral_states(lowering: Lowering, added: list[Node], digits: int, tree: T
     *variables, kind, with_tips, with_starts = arguments
     sources = dict(zip(("ctmc", "cdbdp", "glhbdsp"), variables))
     family, value, parameters = source_of(lowering, "mnJointConditionalAncestralState", DrawsHistories, sources)
-    drawn: NodeStates = family.node_states(value, *parameters)
-    if _SAME_KINDS.get(kind, kind) not in ([drawn.kind] if drawn.kind else ["NaturalNumbers", "Standard"]):
-        raise RevError(f'the monitor has type="{kind}", but the states are of type "{drawn.kind or "NaturalNumbers"}"')
-    nodes = drawn.tree.node_count
-    own = []
-    if tree.tips_by_key.keys() == drawn.tree.tips_by_key.keys():
-        # A tree that moves has its own numbers at each sample, which are those in its log.
-        own = list(range(tree.node_count)) if is_symbolic(drawn.tree) else matching_nodes(tree, drawn.tree)
-    if sorted(own) != list(range(nodes)):
-        raise RevError("the monitor's 'tree' is not the tree on which the states are drawn")
-    rows: dict[str, int] = {}
-    for node in range(nodes):
-        rows |= {f"start_{node + 1}": own[node]} if with_starts else {}
-        rows |= {f"end_{node + 1}": nodes + own[node]} if with_tips or node >= tree.tip_count else {}
-    places, labels = np.array(list(rows.values())), np.array([*drawn.labels, "?"], object)
-
-    def texts(cells: Vector) -> list[str]:
-        states = labels[np.nan_to_num(cells, nan=-1).astype(int).reshape(2 * nodes, -1)[places]]
-        written: list[str] = states[:, 0].tolist() if size_of(drawn.ends) == nodes else list(map(",".join, states))
-        return written
-
-    return [Columns(list(rows), [drawn.starts, drawn.ends], text=texts), *variable_columns(lowering, added, digits)]
+    wanted: dict[str, tuple[int, bool]] = {}
+    for node in range(tree.node_count):
+        wanted |= {f"start_{node + 1}": (node, True)} if with_starts else {}
+        wanted |= {f"end_{node + 1}": (node, False)} if with_tips or node >= tree.tip_count else {}
+    drawn = family.node_states(value, *parameters)
+    return [_state_columns(drawn, kind, tree, wanted), *variable_columns(lowering, added, digits)]
 
 
 def branch_text(branch: Branch) -> str:

@@ -1,15 +1,19 @@
 """Draw what happened on a tree, given the data at its tips: the states of the nodes, and the changes between."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from revpy.kernels.maths import exp, log, random_category
-from revpy.kernels.types import Cube, IntMatrix, Matrix, Rng, Vector, heavy
+from revpy.kernels.types import Cube, IntMatrix, Ints, Matrix, Rng, Vector, heavy
+from revpy.phylo.markov.epochs import Timeline, span
 from revpy.phylo.markov.generators import fastest_exit
-from revpy.phylo.markov.pruning import Partials, Walk, prune, root_likelihood
+from revpy.phylo.markov.pruning import LOG_TINY, Partials, Walk, lift, prune, root_likelihood
+from revpy.phylo.markov.uniformisation import SLOWEST
 
 MOST_JUMPS = 1e6
+_LOG_NEGLIGIBLE = math.log(1e-14)
 
 
 def draw_node_states(
@@ -113,13 +117,13 @@ def _count_jumps(reach: Matrix, rng: Rng, jumps: Jumps, mean: float, start: int)
     return random_category(rng, logs[:count])
 
 
-def _draw_path(stays: Matrix, count: int, rng: Rng, jumps: Jumps, time: float, share: float, ends: Ints) -> int:
-    """Add rows of (state, share of the branch) to `stays` while it has room. Returns the count of rows needed."""
+def _draw_stays(stays: Matrix, count: int, rng: Rng, jumps: Jumps, time: float, start: int, end: int) -> int:
+    """Add rows of (state, share of the time) to `stays` while it has room. Returns the count of rows needed."""
     n, mean = jumps.firsts.size - 1, jumps.rate * time
     reach, chances = np.empty((int(mean + 9 * math.sqrt(mean)) + n + 15, n)), np.empty(n)
     for i in range(n):
-        reach[0, i] = 1.0 if i == ends[1] else 0.0
-    state, left, began = ends[0], share, share  # the shares that remain now, and did at the last change
+        reach[0, i] = 1.0 if i == end else 0.0
+    state, left, began = start, 1.0, 1.0  # the shares of the time that remain now, and did at the last change
     for remaining in range(_count_jumps(reach, rng, jumps, mean, state), -1, -1):
         following = -1
         if remaining:
@@ -135,6 +139,10 @@ def _draw_path(stays: Matrix, count: int, rng: Rng, jumps: Jumps, time: float, s
     return count
 
 
+def draw_path(stays: Matrix, count: int, rng: Rng, q: Matrix, time: float, start: int, end: int) -> int:
+    return _draw_stays(stays, count, rng, _jumps_of(q), time, start, end)
+
+
 @heavy
 def draw_paths(stays: Matrix, rng: Rng, states: IntMatrix, line: Timeline) -> int:
     """Rows of a state, its share of a branch, and the branch; those of each branch are in order, oldest first.
@@ -147,10 +155,10 @@ def draw_paths(stays: Matrix, rng: Rng, states: IntMatrix, line: Timeline) -> in
         jumps = _jumps_of(line.matrices[epoch])
         for branch in range(states.shape[0]):
             time, share, first = span(line, branch, epoch), line.shares[branch, epoch], count
-            if not jumps.rate * time < _MOST_JUMPS:
+            if not jumps.rate * time < MOST_JUMPS:
                 return -1
             if share:
-                count = _draw_path(stays, count, rng, jumps, time, share, states[branch, epoch:])
+                count = _draw_stays(stays, count, rng, jumps, time, states[branch, epoch], states[branch, epoch + 1])
             for row in range(first, min(count, stays.shape[0])):
-                stays[row, 2] = branch
+                stays[row, 1], stays[row, 2] = stays[row, 1] * share, branch
     return count

@@ -33,7 +33,7 @@ class Partials(NamedTuple):
         return cls(*(allocate((nodes, states)) for _ in cls._fields))
 
 
-def _lift(rows: Matrix, row: int, largest: float) -> int:
+def lift(rows: Matrix, row: int, largest: float) -> int:
     """Keep a row from underflowing. Returns how often it was divided by TINY."""
     count = 0
     while 0 < largest < TINY:
@@ -63,7 +63,7 @@ def prune(walk: Walk, codes: Ints, table: Matrix, transitions: Cube, partials: P
             message[node, i], elders[node, i] = total, below[parent, i]
             below[parent, i] *= total
             largest = max(largest, below[parent, i])
-        lifts += _lift(below, parent, largest)
+        lifts += lift(below, parent, largest)
     return lifts * LOG_TINY
 
 
@@ -120,7 +120,7 @@ def descend(slopes: Cube, joint: Matrix, walk: Walk, transitions: Cube, partials
                 joint[node, j] += outside * transitions[node, i, j]
             joint[parent, i] *= message[node, i]
             largest = max(largest, abs(joint[parent, i]))
-        _lift(joint, parent, largest)
+        lift(joint, parent, largest)
         if node < tips:
             for i in range(n):
                 joint[node, i] *= below[node, i]

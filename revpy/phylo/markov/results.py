@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from revpy.columns import lined_up
 from revpy.errors import listing
 from revpy.kernels.steps import array_step
 from revpy.kernels.types import Cube, IntMatrix, Matrix, Vector
@@ -220,5 +221,4 @@ def _normalised(rows: Matrix) -> Matrix:
 
 def _table(rows: Sequence[str], columns: Sequence[str], values: Matrix) -> str:
     cells = [["", *columns], *([label, *(f"{value:.6g}" for value in row)] for label, row in zip(rows, values))]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return "\n".join("  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths)) for row in cells)
+    return "\n".join(f"  {line}" for line in lined_up(cells, right=range(len(columns) + 1)))

@@ -27,12 +27,28 @@ def draw_categories(rng: Rng, weights: Matrix) -> Ints:
 
 def draw_states(rng: Rng, tree: Tree, transitions: Cube, root: Vector, sites: int) -> IntMatrix:
     """Node x site."""
-    if not (np.isfinite(transitions).all() and np.isfinite(root).all()):
+    return _draw_mixed_states(rng, tree, [(transitions, root)], np.zeros(sites, np.int64))
+
+
+def _draw_mixed_states(rng: Rng, tree: Tree, kinds: Sequence[tuple[Cube, Vector]], chosen: Ints) -> IntMatrix:
+    """Node x site, given each site's kind. All sites bisect their rows of cumulative probabilities together."""
+    n = len(kinds[0][1])
+    width = 1 << (n - 1).bit_length()
+    bounds = np.zeros((tree.node_count, len(kinds), n, width))
+    for index, (transitions, root) in enumerate(kinds):
+        bounds[: tree.root, index, :, :n], bounds[tree.root, index, :, :n] = transitions[: tree.root], root
+    if not np.isfinite(bounds).all():
         raise RevError("characters cannot be simulated, since some rate or branch length is negative or not finite")
-    states = np.empty((tree.node_count, sites), np.int64)
-    states[tree.root] = draw_categories(rng, np.tile(root, (sites, 1)))
-    for node in tree.postorder[-2::-1].tolist():
-        states[node] = draw_categories(rng, transitions[node][states[tree.parents[node]]])
+    np.cumsum(bounds, axis=-1, out=bounds)
+    np.divide(bounds, bounds[..., -1:].copy(), out=bounds, where=bounds > 0)
+    states, first_rows = np.zeros((tree.node_count, chosen.size), np.int64), chosen * n
+    steps, parents = [width >> shift for shift in range(1, width.bit_length())], tree.parents.tolist()
+    for node in tree.postorder[::-1].tolist():
+        table, chances = bounds[node].ravel(), rng.random(chosen.size)
+        places = (first_rows + states[parents[node]]) * width  # the root finds itself, and has no state yet
+        for step in steps:
+            places += step * (table[step - 1 :].take(places) <= chances)
+        np.minimum(places & (width - 1), n - 1, out=states[node])
     return states
 
 
@@ -56,9 +72,8 @@ def draw_sites(
         if copies > 1 and copies * waiting.size * tree.node_count > _MOST_CELLS:
             raise RevError("the characters that the coding admits are too rare to be simulated at these rates")
         sites = np.repeat(waiting, copies)
-        chosen, drawn = draw_categories(rng, np.tile(weights, (sites.size, 1))), found[:, sites]
-        for index, kind in enumerate(kinds):
-            drawn[:, chosen == index] = draw_states(rng, tree, *kind, int((chosen == index).sum()))[: tree.tip_count]
+        chosen = draw_categories(rng, np.tile(weights, (sites.size, 1)))
+        drawn = _draw_mixed_states(rng, tree, kinds, chosen)[: tree.tip_count]
         for row in drawn if table is not None else ():
             row[:] = draw_categories(rng, np.asarray(table)[row])
         if not any(coding):

@@ -9,6 +9,7 @@ from revpy.kernels.operands import Scratch, shape_of, size_of
 from revpy.kernels.steps import array_step
 from revpy.kernels.types import Cube, Ints, Kernel, Vector, heavy
 from revpy.phylo.markov import gamma_edges, uniformisation
+from revpy.phylo.markov.epochs import Epochs, RangeMatrix
 
 
 class EdgeRates(NamedTuple):
@@ -43,8 +44,10 @@ class GammaEdges(NamedTuple):
 
 
 def state_count(process: Any) -> int:
-    """Of a rate matrix, a vector of them, or GammaEdges."""
-    return shape_of(process.q if isinstance(process, GammaEdges) else process)[-1]
+    """Of a rate matrix or any other process, or of a vector of them."""
+    if isinstance(process, Epochs | list):
+        return state_count(process.matrices[0] if isinstance(process, Epochs) else process[0])
+    return shape_of(process.q if isinstance(process, GammaEdges | RangeMatrix) else process)[-1]
 
 
 def _by_length(out: Ints, lengths: Vector) -> None:

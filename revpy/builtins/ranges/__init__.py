@@ -1,0 +1,1 @@
+"""Geographic ranges, epochs, and change at speciation."""

@@ -1,0 +1,175 @@
+"""exp(tQ) applied to a vector, without forming the matrix for t.
+
+Time is counted in expected jumps of the uniformised chain R = I + Q/u. A ladder holds exp(tQ) for 1, 2, 4, ... units
+of jumps, as far up as it has been needed while Q stayed the same. The whole units of a time take one rung for each
+binary digit, and the rest takes a short series in the sparse R. So the work grows as the logarithm of the rates.
+
+Vectors go in pairs, and rungs have any scale: a result is the ratio of the vector to what became of a vector of ones.
+If that has 0 for an absorbing state, the ratio is conditional on not having entered it.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from revpy.kernels.lanes import WIDTH, any_above, load, padded, repeat, store
+from revpy.kernels.operands import Scratch
+from revpy.kernels.types import Cube, Ints, Matrix, ShortMatrix, Vector
+from revpy.phylo.markov.generators import fastest_exit
+from revpy.phylo.markov.uniformisation import SLOWEST
+
+_MOST_JUMPS = 1e11
+_TOLERANCE, _RUNG_TOLERANCE = 1e-12, 1e-16  # each rung doubles the error of the one below
+
+
+class Ladders(NamedTuple):
+    """One for each of several rate matrices, in two copies: a rejection has only to restore which is live."""
+
+    live: Ints  # by matrix
+    seen: Matrix  # copy x the cells of Q
+    fastest: Vector  # by copy
+    heights: Ints  # by copy: the number of rungs that are known
+    links: ShortMatrix  # (copy, block of rows): how many columns of R are not 0 there, then which; lastly, all columns
+    columns: Matrix  # (copy, level, column) x row; level 0 is R, and the rungs follow
+    pairs: Matrix  # the pair that is carried, then two pairs of terms, then a pair of a new rung's columns
+    unit: float
+    levels: int
+    states: int
+
+
+def new_ladders(matrices: int, states: int) -> Any:
+    # A rung is dense, so the more states, the longer the series that it has to save.
+    unit = 2.0 ** min(max(round(3 * math.log2(states / 50)), -6), 7)
+    copies, levels, width = 2 * matrices, 2 + int(math.log2(_MOST_JUMPS / unit)), padded(states)
+    return Ladders._make(
+        [
+            Scratch(matrices, dtype="int64", restored=True),
+            Scratch((copies, states**2), math.nan),
+            Scratch(copies),
+            Scratch(copies, dtype="int64"),
+            Scratch((copies * width // WIDTH + 1, 1 + states), [states, *range(states)], "uint16"),
+            Scratch((copies * levels * width, width)),
+            Scratch((8, width)),
+            *(unit, levels, states),
+        ]
+    )
+
+
+def follow(is_new: Ints, ladders: Ladders, qs: Cube, conditioned: Ints) -> None:
+    """Start afresh the ladders whose matrices have changed, and say which those are."""
+    n, width = ladders.states, ladders.pairs.shape[1]
+    for matrix in range(qs.shape[0]):
+        copy, cells, changes = 2 * matrix + ladders.live[matrix], qs[matrix].reshape(n * n), 0
+        for cell in range(cells.size):
+            changes += cells[cell] != ladders.seen[copy, cell]
+        is_new[matrix] = changes > 0
+        if not changes:
+            continue
+        ladders.live[matrix], copy = 1 - ladders.live[matrix], copy ^ 1
+        for cell in range(cells.size):
+            ladders.seen[copy, cell] = cells[cell]
+        fastest, lowest = fastest_exit(qs[matrix]) + SLOWEST, conditioned[matrix]
+        ladders.fastest[copy], ladders.heights[copy], first = fastest, 0, copy * ladders.levels * width
+        for block in range(width // WIDTH):
+            row, count = copy * (width // WIDTH) + block, 0
+            for j in range(lowest, n):
+                is_used = False
+                for i in range(max(block * WIDTH, lowest), min((block + 1) * WIDTH, n)):
+                    rate = cells[i * n + j] + fastest if i == j else cells[i * n + j]
+                    ladders.columns[first + j, i] = rate / fastest
+                    is_used |= rate != 0
+                if is_used:
+                    ladders.links[row, 1 + count], count = j, count + 1
+            ladders.links[row, 0] = count
+
+
+def _multiply(ladders: Ladders, copy: int, level: int, source: int, target: int, factor: float) -> None:
+    """The pair at the row `target` becomes factor x the level's matrix x the pair at the row `source`."""
+    pairs, links, width = ladders.pairs, ladders.links, ladders.pairs.shape[1]
+    matrix, x, y = ladders.columns[(copy * ladders.levels + level) * width :], pairs[source], pairs[source + 1]
+    for block in range(width // WIDTH):
+        listed = links[links.shape[0] - 1 if level else copy * (width // WIDTH) + block]
+        a = b = repeat(0.0)
+        for place in range(listed[0]):
+            j = listed[1 + place]
+            column = load(matrix, j, block * WIDTH)
+            a, b = a + x[j] * column, b + y[j] * column
+        store(pairs, target, block * WIDTH, factor * a)
+        store(pairs, target + 1, block * WIDTH, factor * b)
+
+
+def _copy_pair(to: Matrix, target: int, of: Matrix, source: int) -> None:
+    for i in range(0, to.shape[1], WIDTH):
+        store(to, target, i, load(of, source, i))
+        store(to, target + 1, i, load(of, source + 1, i))
+
+
+def _sum_series(ladders: Ladders, copy: int, row: int, jumps: float, tolerance: float) -> None:
+    """Multiply the pair at a row by exp(jumps x R), until each element is accurate relative to its own size."""
+    pairs, source, target, terms, is_open = ladders.pairs, row, 2, 0, True
+    while is_open:
+        terms, is_open = terms + 1, False
+        _multiply(ladders, copy, 0, source, target, jumps / terms)
+        for i in range(0, pairs.shape[1], WIDTH):
+            for half in range(2):
+                term = load(pairs, target + half, i)
+                total = load(pairs, row + half, i) + term
+                store(pairs, row + half, i, total)
+                is_open |= any_above(term, tolerance * total)
+        source, target = target, 6 - target
+
+
+def _add_rung(ladders: Ladders, copy: int) -> None:
+    pairs, columns, n, width = ladders.pairs, ladders.columns, ladders.states, ladders.pairs.shape[1]
+    below = ladders.heights[copy]
+    first, largest = (copy * ladders.levels + below + 1) * width, 0.0
+    for j in range(0, n, 2):
+        if below:
+            _copy_pair(pairs, 2, columns, first - width + j)
+            _multiply(ladders, copy, below, 2, 6, 1.0)
+        else:
+            for i in range(width):
+                pairs[6, i], pairs[7, i] = 1.0 if i == j else 0.0, 1.0 if i == j + 1 < n else 0.0
+            _sum_series(ladders, copy, 6, ladders.unit, _RUNG_TOLERANCE)
+        for i in range(n):
+            largest = max(largest, pairs[6, i], pairs[7, i])
+        _copy_pair(columns, first + j, pairs, 6)
+    for j in range(n):
+        for i in range(0, width, WIDTH):
+            store(columns, first + j, i, (1 / largest) * load(columns, first + j, i))
+    ladders.heights[copy] = below + 1
+
+
+def advance(ladders: Ladders, matrix: int, time: float) -> None:
+    """Multiply the first two rows of `pairs` by exp(time x Q), and by some number. NaN if that is out of reach."""
+    copy = 2 * matrix + ladders.live[matrix]
+    jumps = ladders.fastest[copy] * time
+    if not 0 <= jumps < _MOST_JUMPS:
+        for i in range(ladders.states):
+            ladders.pairs[0, i] = math.nan
+        return
+    units = int(jumps / ladders.unit)
+    while units >> ladders.heights[copy]:
+        _add_rung(ladders, copy)
+    row = 0
+    for rung in range(ladders.heights[copy]):
+        if units >> rung & 1:
+            _multiply(ladders, copy, 1 + rung, row, 2 - row, 1.0)
+            row = 2 - row
+    if row:
+        _copy_pair(ladders.pairs, 0, ladders.pairs, row)
+    _sum_series(ladders, copy, 0, jumps - units * ladders.unit, _TOLERANCE)
+
+
+def carry(ladders: Ladders, matrix: int, time: float, conditioned: int) -> None:
+    """Multiply the first row of `pairs` by the transition matrix. If `conditioned` is 1, state 0 is never entered."""
+    pairs = ladders.pairs
+    outside = pairs[0, 0]
+    for i in range(ladders.states):
+        pairs[1, i] = 1.0
+    if conditioned:
+        pairs[0, 0] = pairs[1, 0] = 0.0
+    advance(ladders, matrix, time)
+    for i in range(ladders.states):
+        pairs[0, i] = pairs[0, i] / pairs[1, i] if pairs[1, i] > 1e-290 else math.nan
+    if conditioned:
+        pairs[0, 0] = outside
