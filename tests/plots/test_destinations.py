@@ -86,7 +86,7 @@ def test_matplotlib_is_not_imported_with_the_builtins():
 @pytest.mark.parametrize(
     ("words", "texts"),
     [
-        ("trace a.log a.log --vars rate[1:2] --burnin 10", {"rate[2]", "run 2"}),
+        ("trace a.log b.log --vars rate[1:2] --burnin 10", {"rate[2]", "run 2"}),
         ("density a.log --vars rate --prior a.log --title 2024", {"rate[3]", "prior", "2024"}),
         ("correlations a.log --vars rate --names a b c", {"0.10*", "c"}),
         ("rates a.log --vars rate --times 5 10 --maxAge 40", {"rate", "40"}),
@@ -99,6 +99,7 @@ def test_matplotlib_is_not_imported_with_the_builtins():
 def test_the_command_draws_from_files(words, texts):
     rates = np.array([0.1, 0.2, 0.3]) + np.tile([[-0.01], [0.01]], (20, 1))
     write_log("a.log", {"rate": rates, "Q": np.tile([[-7, 7], [2, -2]], (40, 1, 1))})
+    write_log("b.log", {"rate": rates[::-1], "Q": np.tile([[-7, 7], [2, -2]], (40, 1, 1))})
     write("a.tre", FOUR)
     write("x.csv", "taxon,x,size\nA,yes,1\nB,no,2\nC,no,4\nD,yes,8\n")
     assert main(["plot", *words.split(), "-o", "a.svg"]) == 0
