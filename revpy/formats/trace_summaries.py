@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from revpy.columns import lined_up
 from revpy.errors import RevError, listing
 from revpy.formats.traces import Warn, read_traces
 from revpy.phylo.trace_statistics import RUN_COLUMN, Samples, Summary, Trace, summarize
@@ -70,8 +71,7 @@ def summary_table(files: Sequence[Sequence[Trace]]) -> str:
         runs = _kept_runs(traces)
         rows.append([name, *_cells(summarize(runs))])
         sizes.add((sum(map(len, runs)), len(runs), sum(trace.burnin for trace in traces)))
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    lines = lined_up(rows, right=range(1, len(_HEADER)))
     if len(sizes) == 1:
         kept, count, dropped = sizes.pop()
         lines.insert(0, f"{kept:,} samples from {count} run{'s' * (count > 1)}, after a burn-in of {dropped:,}")

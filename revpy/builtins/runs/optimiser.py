@@ -5,6 +5,7 @@ from typing import Any
 from revpy.builtins.core.models import show_value
 from revpy.builtins.registry import procedure
 from revpy.builtins.runs.mcmc import checked_recipe
+from revpy.columns import lined_up
 from revpy.engine.monitors import Monitor
 from revpy.engine.moves import Move
 from revpy.engine.optimiser import Maximum, Optimiser
@@ -125,6 +126,5 @@ def _report(optimiser: Optimiser, _: Any) -> str:
     rows += [("and others", str(len(nodes) - len(rows)))] * (len(nodes) > len(rows))
     rows += [("log likelihood", f"{found.log_likelihood:.6f}"), ("log prior", f"{found.log_prior:.6f}")]
     rows += [("df", str(found.df)), ("the starts' ends", ", ".join(f"{height:.4f}" for height in found.heights))]
-    width = max(len(name) for name, _ in rows) + 2
-    lines = [f"Maximum of the {target}", "", *(f"  {name:<{width}}{text}" for name, text in rows)]
+    lines = [f"Maximum of the {target}", "", *(f"  {line}".rstrip() for line in lined_up(rows))]
     return "\n".join([*lines, *(f"\nNote: {note}." for note in found.notes)])

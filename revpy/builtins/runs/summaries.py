@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from revpy.builtins.registry import procedure
+from revpy.columns import lined_up
 from revpy.engine import loop
 from revpy.engine.analysis import Analysis
 from revpy.engine.chain import Chain
@@ -14,13 +15,7 @@ from revpy.language.interpreter import Interpreter
 
 
 def table(rows: Sequence[Sequence[str]], numeric: range) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = [
-        " | ".join(
-            cell.rjust(width) if i in numeric else cell.ljust(width) for i, (cell, width) in enumerate(zip(row, widths))
-        )
-        for row in rows
-    ]
+    lines = lined_up(rows, numeric, " | ")
     return "\n".join(["", lines[0].rstrip(), "=" * len(lines[0]), *map(str.rstrip, lines[1:]), "\n"])
 
 
