@@ -52,14 +52,20 @@ def files_at(path: str) -> list[str]:
     return [str(file) for file in sorted(expanded(path).iterdir()) if file.is_file() and file.name[0] != "."]
 
 
-def open_for_writing(path: str | Path, append: bool = False) -> TextIO:
-    """Open a file for UTF-8 text, making its folders if need be."""
+@contextmanager
+def about_to_write(path: str | Path) -> Iterator[Path]:
+    """Where to write, with its folders made. A failure to do so is explained."""
     file = path_to_write(path)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        return file.open("a" if append else "w", encoding="utf-8", newline="\n")
+        yield file
     except OSError as error:
         raise RevError(f"cannot write '{path}': {error.strerror}") from None
+
+
+def open_for_writing(path: str | Path, append: bool = False) -> TextIO:
+    with about_to_write(path) as file:
+        return file.open("a" if append else "w", encoding="utf-8", newline="\n")
 
 
 def expanded(path: str | Path) -> Path:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from revpy.graph.nodes import Node, Stochastic, ancestors
+from revpy.graph.nodes import Node, Stochastic, ancestors, reachable
 
 if TYPE_CHECKING:
     import networkx
@@ -22,13 +22,8 @@ class Model:
         """The nodes connected to `seeds`, among those that the workspace's `variables` depend on."""
         seeds = list(seeds)
         candidates = list(ancestors([*seeds, *variables]))
-        alive, connected, pending = set(candidates), set(seeds), list(seeds)
-        while pending:
-            node = pending.pop()
-            for neighbour in (*node.parents, *node.children):
-                if neighbour in alive and neighbour not in connected:
-                    connected.add(neighbour)
-                    pending.append(neighbour)
+        alive = set(candidates)
+        connected = {*seeds, *reachable(seeds, lambda node: alive.intersection([*node.parents, *node.children]))}
         return cls(node for node in candidates if node in connected)
 
     def adopt(self, nodes: Iterable[Node]) -> list[Node]:

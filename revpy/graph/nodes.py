@@ -364,3 +364,15 @@ def ancestors(nodes: Iterable[Node], stop: Callable[[Node], bool] = lambda _: Fa
             pending.pop()
             if node is not None:
                 yield node
+
+
+def reachable(starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]]) -> Iterator[Node]:
+    """The other nodes that steps to neighbours lead to, each once."""
+    pending = list(starts)
+    seen = set(pending)
+    while pending:
+        for node in neighbours(pending.pop()):
+            if node not in seen:
+                seen.add(node)
+                pending.append(node)
+                yield node

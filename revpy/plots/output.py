@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from revpy.errors import RevError
-from revpy.formats.text import path_to_write
+from revpy.formats.text import about_to_write
 from revpy.plots.canvas import Plot
 
 _FORMATS = (".png", ".svg", ".pdf")
@@ -19,12 +19,8 @@ def check_name(path: str) -> None:
 
 
 def save(figure: Plot, path: str) -> None:
-    file = path_to_write(path)
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
+    with about_to_write(path) as file:
         figure.savefig(file, dpi=min(_DPI, math.sqrt(_MOST_PIXELS / figure.get_size_inches().prod())))
-    except OSError as error:
-        raise RevError(f"cannot write '{path}': {error.strerror}") from None
 
 
 def show(figure: Plot) -> None:

@@ -5,25 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from revpy.builtins.moves.kinds import KINDS
 from revpy.engine import loop
 from revpy.engine.analysis import Analysis
 from revpy.engine.moves import Move, blind_spots
 from revpy.engine.sampler import BuiltMove, Sampler
 from revpy.errors import Position, listing
 from revpy.graph.model import Model
-from revpy.graph.nodes import Collection, Node, Stochastic, ancestors
+from revpy.graph.nodes import Collection, Node, Stochastic, ancestors, reachable
 from revpy.graph.types import INTEGER, fits, is_number, scalar_type
 from revpy.language.display import brief
 
 _TRIES_BEFORE_CALLING_A_MOVE_STUCK = 200
 _WILD_SHARE = 0.002  # of its proposals, which a move that learns may send far beyond the posterior
-_MOVE_FOR_SUPPORT = {
-    "simplex": "mvBetaSimplex",
-    "correlation": "mvCorrelationMatrixSingleElementBeta",
-    "partial correlation": "mvCorrelationMatrixSingleElementBeta",
-    "positive definite": "mvSymmetricMatrixElementSlide",
-    "integers": "mvRandomIntegerWalk",
-}
 
 
 class Advice(NamedTuple):
@@ -58,14 +52,7 @@ def _frozen_values(model: Model, workspace: Iterable[Node]) -> Iterator[Advice]:
 
 
 def _dependents(node: Node) -> Iterator[Stochastic]:
-    seen, pending = {node}, [node]
-    while pending:
-        for child in pending.pop().children:
-            if child not in seen:
-                seen.add(child)
-                pending.append(child)
-                if isinstance(child, Stochastic):
-                    yield child
+    return (found for found in reachable([node], lambda node: node.children) if isinstance(found, Stochastic))
 
 
 def _replaced_in_loops(model: Model) -> Iterator[Advice]:
@@ -123,10 +110,10 @@ def about_analysis(sampler: Sampler, position: Position | None) -> Iterator[Advi
 
 def _fitting_move(variable: Stochastic) -> str:
     support = variable.distribution.support()
-    name = _MOVE_FOR_SUPPORT.get(support.kind)
-    if support.kind == "interval" and is_number(variable.type):
-        name = "mvScale" if support.lower == 0 and support.upper == math.inf else "mvSlide"
-    return f" such as {name}({variable.name})" if name else ""
+    if support.kind not in KINDS or (support.kind == "interval" and not is_number(variable.type)):
+        return ""
+    name = "mvScale" if support[:3] == ("interval", 0, math.inf) else KINDS[support.kind].move
+    return f" such as {name}({variable.name})"
 
 
 def starting_densities(analysis: Analysis) -> str:

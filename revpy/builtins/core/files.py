@@ -9,7 +9,7 @@ from revpy.builtins.registry import procedure
 from revpy.engine.team import Team
 from revpy.errors import RevError, Source
 from revpy.formats.rehearsal import Rehearsal
-from revpy.formats.text import open_for_writing, path_to_read, read_text
+from revpy.formats.text import expanded, open_for_writing, path_to_read, read_text
 from revpy.language.display import printed
 from revpy.language.interpreter import Interpreter
 
@@ -91,7 +91,7 @@ def set_working_folder(_: Interpreter, folder: str) -> None:
 
     > setwd(getwd() + "/..")
     """
-    os.chdir(Path(folder).expanduser())
+    os.chdir(expanded(folder))
 
 
 @procedure("system(command: String)")

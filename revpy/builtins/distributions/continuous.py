@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
+from revpy.builtins.core.operators import narrowest_of
 from revpy.builtins.distributions.conditions import finite, increasing, positive
 from revpy.builtins.distributions.declaring import KernelFamily, distribution, fixed
 from revpy.builtins.distributions.gammas import positive_exp, random_log_gamma
 from revpy.graph.distribution import Support
-from revpy.graph.types import PROBABILITY, REAL, REAL_POS, Type, fits
+from revpy.graph.types import PROBABILITY, REAL_POS, Type
 from revpy.kernels.maths import LN_2, LN_2PI, LN_PI, divide, exp, log, log1p, log_beta, scipy_special, sqrt
 from revpy.kernels.types import Rng
 
@@ -61,7 +62,7 @@ class Uniform(KernelFamily):
 
     @staticmethod
     def value_type(lower: Type, upper: Type) -> Type:
-        return next((t for t in (PROBABILITY, REAL_POS) if fits(lower, t) and fits(upper, t)), REAL)
+        return narrowest_of(PROBABILITY, REAL_POS)(lower, upper)
 
     def support(self, *bounds: Any) -> Support:
         return Support("interval", *bounds)

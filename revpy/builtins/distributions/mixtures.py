@@ -1,20 +1,20 @@
 """Mixtures whose component is part of the state."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from revpy.builtins.core.logic import choose, choose_number
 from revpy.builtins.core.vectors import element, length
+from revpy.builtins.distributions.counts import Categorical
 from revpy.builtins.distributions.declaring import distribution
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family, Movable, Support
 from revpy.graph.types import Type, join, scalar_type
-from revpy.kernels.maths import log, log1p, random_category
+from revpy.kernels.maths import log, log1p
 from revpy.kernels.operands import Slot, shape_of
 from revpy.kernels.steps import is_numeric, run, scalar_step
-from revpy.kernels.types import Density, Draw, Kernel, Rng, Vector, apply, sample
+from revpy.kernels.types import Density, Draw, Kernel, Rng, apply, sample
 from revpy.language.display import brief
 
 
@@ -99,14 +99,6 @@ class Allocation(NamedTuple):
     category: Any  # from 1
 
 
-def _category_density(category: int, weights: Vector) -> float:
-    return log(weights[category - 1]) if 1 <= category <= weights.size else -math.inf
-
-
-def _sample_category(rng: Rng, weights: Vector) -> float:
-    return random_category(rng, weights) + 1.0
-
-
 @distribution("dnMixture(values: Any[], probabilities: Simplex) ~ Any")
 class Mixture(Family):
     """One of several values, which may themselves be random. mvMixtureAllocation changes which.
@@ -126,10 +118,10 @@ class Mixture(Family):
             raise RevError(f"dnMixture() got {length(values)} values but {length(weights)} probabilities")
 
     def log_density(self, state: Allocation, *parameters: Any) -> Any:
-        return scalar_step(_category_density, state.category, parameters[1])
+        return scalar_step(Categorical.density, state.category, parameters[1])
 
     def draw(self, rng: Rng, *parameters: Any) -> Allocation:
-        return Allocation(run(_sample_category, rng, parameters[1]))
+        return Allocation(run(Categorical.sample, rng, parameters[1]))
 
     def state_of(self, value: Any, *parameters: Any) -> Allocation:
         for category, candidate in enumerate(parameters[0], 1):

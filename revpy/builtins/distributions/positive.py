@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
+from revpy.builtins.core.operators import narrowest_of
 from revpy.builtins.distributions.conditions import finite, positive
 from revpy.builtins.distributions.continuous import expm1, normal_cdf, normal_density, normal_quantile
 from revpy.builtins.distributions.declaring import KernelFamily, distribution
 from revpy.builtins.distributions.gammas import positive_exp, random_beta, random_log_gamma
 from revpy.graph.distribution import Support
-from revpy.graph.types import REAL, REAL_POS, Type, fits
+from revpy.graph.types import REAL_POS, Type
 from revpy.kernels.maths import LN_2, LN_PI, divide, exp, lgamma, log, log1p, log_beta, scipy_special, xlogy
 from revpy.kernels.types import Rng
 
@@ -188,7 +189,7 @@ class _Folded(KernelFamily):
 
     @staticmethod
     def value_type(centre: Type, _: Type) -> Type:
-        return REAL_POS if fits(centre, REAL_POS) else REAL
+        return narrowest_of(REAL_POS)(centre)
 
     def support(self, *parameters: Any) -> Support:
         return Support(lower=parameters[0])

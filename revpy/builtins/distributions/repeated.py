@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from revpy.builtins.core import summaries
 from revpy.builtins.core.vectors import items, length
 from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.distributions.declaring import KernelFamily, distribution, fixed
@@ -30,10 +31,6 @@ def _each_density(out: Vector, x: Vector, base: Density) -> None:
 def _sample_each(out: Vector, rng: Rng, base: Draw) -> None:
     for i in range(out.size):
         out[i] = sample(base, rng)
-
-
-def _sum(terms: Vector) -> float:
-    return float(terms.sum())
 
 
 def _log_mean_exp(terms: Vector) -> float:
@@ -84,7 +81,7 @@ class Independent(_Repeated):
     requires = positive("numValues")
 
     def log_density(self, state: Any, *parameters: Any) -> Any:
-        return scalar_step(_sum, self.densities(self.state_of(state, *parameters), parameters[1]))
+        return scalar_step(summaries.total, self.densities(self.state_of(state, *parameters), parameters[1]))
 
     def state_of(self, value: Any, *parameters: Any) -> Any:
         if length(value) != fixed(parameters[0], "the number of values of dnIID"):

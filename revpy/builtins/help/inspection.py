@@ -1,10 +1,11 @@
 """Look at the workspace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from revpy.builtins.registry import procedure
+from revpy.columns import lined_up
 from revpy.errors import RevError, listing
-from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic
+from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic, reachable
 from revpy.language.display import brief
 from revpy.language.functions import UserFunction
 from revpy.language.interpreter import Interpreter
@@ -40,8 +41,7 @@ def list_workspace(interpreter: Interpreter, with_builtins: bool, family: str) -
     lines = []
     if family == "all":
         rows = [(n, kind_of(v), str(v.type), _value(v, 50)) for n, v in sorted(interpreter.workspace.items())]
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines += map(str.rstrip, lined_up(rows))
         for name, overloads in sorted(interpreter.functions.items()):
             for function in overloads.functions:
                 if isinstance(function, UserFunction) and not function.is_standard:
@@ -54,16 +54,11 @@ def list_workspace(interpreter: Interpreter, with_builtins: bool, family: str) -
 
 def _named(node: Node, upwards: bool) -> Iterator[str]:
     """The nearest variables with names, above or below."""
-    seen, pending = {node}, [node]
-    while pending:
-        current = pending.pop()
-        for neighbour in current.parents if upwards else current.children:
-            if neighbour not in seen:
-                seen.add(neighbour)
-                if neighbour.name:
-                    yield neighbour.name
-                else:
-                    pending.append(neighbour)
+
+    def beside(current: Node) -> Sequence[Node]:
+        return () if current.name and current is not node else current.parents if upwards else current.children
+
+    return (found.name for found in reachable([node], beside) if found.name)
 
 
 @procedure("structure|str(x: Any<node>, verbose: Bool = FALSE)")

@@ -5,6 +5,7 @@ from typing import Any
 
 from revpy.builtins.distributions.continuous import Normal
 from revpy.builtins.distributions.repeated import Independent
+from revpy.builtins.moves.kinds import KINDS
 from revpy.engine.moves import MoveContext
 from revpy.engine.transforms import fixed_support
 from revpy.errors import RevError
@@ -12,16 +13,6 @@ from revpy.graph.distribution import Distribution, Support
 from revpy.graph.nodes import Node, Stochastic
 
 Choose = Callable[[MoveContext, Node], list[Stochastic]]
-
-# By kind of value: what it is called, and the moves that suit it.
-_KINDS = {
-    "interval": ("continuous", "mvSlide, mvScale or their vector and matrix forms"),
-    "integers": ("whole-numbered", "mvRandomIntegerWalk"),
-    "simplex": ("a simplex", "mvBetaSimplex or mvDirichletSimplex"),
-    "correlation": ("a correlation matrix", "mvCorrelationMatrixSingleElementBeta"),
-    "partial correlation": ("a matrix of partial correlations", "mvCorrelationMatrixSingleElementBeta"),
-    "positive definite": ("a symmetric matrix", "mvSymmetricMatrixElementSlide"),
-}
 
 
 def support_of(context: MoveContext, variable: Stochastic) -> Support:
@@ -34,8 +25,9 @@ def of_kind(*kinds: str) -> Choose:
         variables = context.variables(node)
         for variable in variables:
             if (kind := support_of(context, variable).kind) not in kinds:
-                what, moves = _KINDS[kind]
-                raise RevError(f"{context.move.name} cannot change {variable.describe()}, which is {what}; use {moves}")
+                what, move, others = KINDS[kind]
+                advice = f"which is {what}; use {move}{others}"
+                raise RevError(f"{context.move.name} cannot change {variable.describe()}, {advice}")
         return variables
 
     return choose

@@ -15,10 +15,10 @@ from revpy.engine.watching import Watch
 from revpy.errors import Position, listing
 from revpy.graph.nodes import Node
 from revpy.kernels.operands import size_of
-from revpy.kernels.types import IntMatrix, Matrix
+from revpy.kernels.types import IntMatrix, Ints, Matrix
 from revpy.language.interpreter import Interpreter
-from revpy.phylo.clade import as_split
-from revpy.phylo.live_tree import LiveTree
+from revpy.phylo.clade import tip_sets
+from revpy.phylo.live_tree import Frame, LiveTree
 from revpy.phylo.trace_statistics import effective_size, split_r_hat
 
 _BURNIN = 0.25
@@ -53,22 +53,16 @@ def convergence_monitor(monitors: Sequence[Monitor]) -> list[Monitor]:
     return [Monitor("convergence", attach)] * bool(intervals)
 
 
-def _clades(parents: list[int], tips: int, rooted: bool) -> Iterator[int]:
-    below, waiting = [1 << tip for tip in range(tips)] + [0] * (len(parents) - tips), Counter(parents)
-    ready = list(range(tips))
-    for node in ready:
-        if (parent := parents[node]) >= 0:
-            below[parent] |= below[node]
-            waiting[parent] -= 1
-            if not waiting[parent]:
-                ready.append(parent)
-    return (clade if rooted else as_split(clade, below[-1]) for clade in below[tips:-1])
+def _clades(parents: Ints, tree: LiveTree) -> set[int]:
+    example = tree.frame.example
+    sampled = LiveTree(Frame(example, False, tree.rooted), parents, example.lengths).as_value()
+    return set(tip_sets(sampled, example.tips_by_key, tree.rooted)[tree.tip_count : -1])
 
 
 def _split_gaps(runs: Sequence[IntMatrix], tree: LiveTree) -> Matrix:
     """The frequencies, by run, of each split that some run has in a tenth of its trees."""
-    samples = [run[:: math.ceil(len(run) / _MOST_TREES)].tolist() for run in runs]
-    counts = [Counter(c for row in rows for c in set(_clades(row, tree.tip_count, tree.rooted))) for rows in samples]
+    samples = [run[:: math.ceil(len(run) / _MOST_TREES)] for run in runs]
+    counts = [Counter(c for row in rows for c in _clades(row, tree)) for rows in samples]
     shares = [[own[split] / len(rows) for own, rows in zip(counts, samples)] for split in set().union(*counts)]
     return np.array([row for row in shares if max(row) >= 0.1]).reshape(-1, len(runs))
 
