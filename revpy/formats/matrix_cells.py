@@ -2,7 +2,6 @@
 
 import re
 import string
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -101,10 +100,12 @@ class Letters:
         notation: Notation,
         columns: slice | list[int] = slice(None),
     ) -> DiscreteData:
-        table = np.full(sys.maxunicode + 1, _UNSEEN, np.int32)
+        table = np.zeros(0, np.int32)
         decoded: list[NDArray[np.unsignedinteger]] = []
         for row in rows:
             points = _code_points(row)[columns]
+            if (highest := int(points.max())) >= len(table):
+                table = np.append(table, np.full(highest + 1 - len(table), _UNSEEN, np.int32))
             codes = table.take(points)
             if codes.min() < 0:
                 for point in np.unique(points[codes == _UNSEEN]).tolist():

@@ -62,7 +62,8 @@ class CharacterData:
 
     def included_cells(self) -> NDArray[Any]:
         """Included taxa x included characters, as a new array."""
-        return self.cells[self.taxon_mask].compress(self.character_mask, axis=1)
+        rows = self.cells[self.taxon_mask]
+        return rows if self.character_mask.all() else rows.compress(self.character_mask, axis=1)
 
     def has_taxon(self, name: str) -> bool:
         return name_key(name) in self._rows
@@ -205,6 +206,8 @@ class DiscreteData(CharacterData):
         return texts
 
     def row_text(self, cells: NDArray[Any]) -> str:
+        if len(letters := "".join(self.alphabet.symbols)) == self.alphabet.size and letters.isascii():
+            return np.frombuffer(letters.encode(), np.uint8).take(cells).tobytes().decode()
         return ("" if self.alphabet.has_letters else " ").join(self.texts(cells))
 
 

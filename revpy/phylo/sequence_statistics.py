@@ -13,6 +13,7 @@ from revpy.phylo.characters import DiscreteData
 Cells = NDArray[Any]
 Floats = NDArray[np.float64]
 _BLOCK_CELLS = 1 << 22
+_BLOCK_WORDS = 1 << 16
 
 
 def filled_cells(data: DiscreteData, fewest_taxa: int = 1) -> Cells:
@@ -69,16 +70,30 @@ def _states_in(cells: Cells, count: int) -> list[int]:
     return [state for state in np.flatnonzero(np.bincount(cells.ravel())).tolist() if state < count]
 
 
+def _packed(bits: Cells) -> NDArray[np.uint64]:
+    """Each row as 64 sites a word."""
+    packed = np.packbits(bits, axis=1)
+    words = np.zeros((len(packed), -(-packed.shape[1] // 8)), np.uint64)
+    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    return words
+
+
 def pairwise_differences(cells: Cells, states: int) -> Floats:
     """Taxa x taxa: the number of sites at which both have a definite state, and not the same one."""
-    differences = np.zeros((len(cells), len(cells)))
-    for block in _blocks(cells):
-        definite = (block < states).astype(np.float32)
-        differences += definite @ definite.T
-        for state in _states_in(block, states):
-            has_state = (block == state).astype(np.float32)
-            differences -= has_state @ has_state.T
-    return differences
+    definite = _packed(cells < states)
+    planes = np.array([_packed(cells & (1 << bit)) for bit in range(max(1, (states - 1).bit_length()))])
+    differences, step = np.zeros((len(cells), len(cells))), max(1, _BLOCK_WORDS // planes.size)
+    for start in range(0, len(cells), step):
+        rows = slice(start, start + step)
+        unlike = np.bitwise_or.reduce(planes[:, rows, None] ^ planes[:, None, start:])
+        differences[rows, start:] = np.bitwise_count(unlike & definite[rows, None] & definite[start:]).sum(axis=2)
+    return np.maximum(differences, differences.T)
+
+
+def pattern_counts(cells: Cells) -> NDArray[np.intp]:
+    """How often each different column occurs."""
+    columns = np.ascontiguousarray(cells.T)
+    return np.unique(columns.view(f"V{columns[0].nbytes}"), return_counts=True)[1]
 
 
 def mean_pairwise_difference(cells: Cells, states: int) -> float:

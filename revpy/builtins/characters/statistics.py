@@ -159,7 +159,7 @@ def multinomial_likelihood(data: DiscreteData) -> float:
 
     > dna.computeMultinomialProfileLikelihood()
     """
-    _, counts = np.unique(statistics.filled_cells(data), axis=1, return_counts=True)
+    counts = statistics.pattern_counts(statistics.filled_cells(data))
     return float(counts @ np.log(counts / counts.sum()))
 
 
