@@ -16,7 +16,7 @@ def annotated(summary: Summary, mass: float, ccp: bool, sampled_ancestors: bool)
             of_branch["posterior"] = f"{found.posterior:.6f}"
             if ccp:
                 of_node["ccp"] = f"{found.given_parent:.6f}"
-        if sampled_ancestors and found.ancestral:
+        if sampled_ancestors and found.ancestral is not None:
             of_node["sampled_ancestor"] = f"{found.ancestral:.6f}"
         if found.interval:
             holder, what = (of_node, "age") if summary.of_ages else (of_branch, "brlen")

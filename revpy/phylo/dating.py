@@ -12,6 +12,8 @@ from revpy.phylo.clade import common_ancestor
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_edits import with_ages
 
+_ROUNDING = 1e-14  # of a bound that was found by trying ages
+
 
 class Calibration(NamedTuple):
     """Bounds on the age of the common ancestor of some tips, or with `stem` on that of its parent."""
@@ -24,8 +26,22 @@ class Calibration(NamedTuple):
     stem: bool = False
 
 
+def _placed_fossils(rng: Rng, tree: Tree, calibrations: Sequence[Calibration]) -> Tree:
+    """A fossil whose own bounds exclude its age goes to one that they allow, within its range if it has one."""
+    assert tree.ages is not None
+    ages = tree.ages.copy()
+    for tip, taxon in enumerate(tree.taxa):
+        bounds = [(own.lower, own.upper) for own in calibrations if list(own.tips) == [tip] and not own.stem]
+        bounds += [(taxon.min_age, taxon.max_age)] * (taxon.min_age < taxon.max_age)
+        lower, upper = max((low for low, _ in bounds), default=0.0), min((up for _, up in bounds), default=math.inf)
+        if ages[tip] > 0 and lower < upper and not lower * (1 - _ROUNDING) <= ages[tip] <= upper * (1 + _ROUNDING):
+            ages[tip] = rng.uniform(lower, min(upper, 1.1 * lower or upper))
+    return with_ages(tree, ages)
+
+
 def within_bounds(rng: Rng, tree: Tree, calibrations: Sequence[Calibration], root_age: float) -> Tree:
     """The root keeps its age if it can. Raises a RevError that names two bounds if they clash in this topology."""
+    tree = _placed_fossils(rng, tree, calibrations)
     floors = [(taxon.age, f"'{taxon.name}' has age {taxon.age:g}") for taxon in tree.taxa]
     floors += [(0.0, "no age is below 0")] * (tree.node_count - tree.tip_count)
     ceilings = [(math.inf, "")] * tree.node_count

@@ -24,7 +24,7 @@ class Settings(NamedTuple):
 class NodeSummary(NamedTuple):
     posterior: float
     given_parent: float  # the share of the trees with the parent's clade in which this clade is its child
-    ancestral: float  # how often a tip is a sampled ancestor
+    ancestral: float | None  # how often a fossil is a sampled ancestor, in a trace that has any
     interval: tuple[float, float] | None  # of the age or the length
     values: dict[Field, tuple[float, float, float]]  # the median between the ends of a central interval
 
@@ -97,6 +97,15 @@ def summarise(trace: TreeTrace, tree: Tree, settings: Settings) -> Summary:
     elif settings.same_parent:
         measures = [values[chosen] for values, chosen in zip(measures, under_parent)]
 
+    fossils = [tip for tip in range(tree.tip_count) if clock and measures[tip].any()]
+    shares = {tip: float((lengths[tip] == 0).mean()) for tip in fossils}
+    shares = shares if any(shares.values()) else {}
+    for tip in shares:
+        # Where the node is mostly this fossil itself, it is drawn so: with the fossil's ages, on a branch of length 0.
+        above, is_ancestor = tree.parents[tip], under_parent[tip] & (lengths[tip] == 0)
+        if len(tree.children(above)) == 2 and 2 * is_ancestor.sum() > lengths[above].size:
+            measures[above] = measures[tip]
+
     nodes = []
     for node, logged in enumerate(found.logged(settings.mass or 0.95)):
         is_tip, values = node < tree.tip_count, measures[node]
@@ -106,7 +115,7 @@ def summarise(trace: TreeTrace, tree: Tree, settings: Settings) -> Summary:
             NodeSummary(
                 lengths[node].size / total,
                 under_parent[node].sum() / max(1, trace.clade_counts[parent_clades[node]]),
-                float((lengths[node] == 0).mean()) if clock and is_tip and varies else 0.0,
+                shares.get(node),
                 shortest_interval(np.sort(values), settings.mass) if has_interval else None,
                 logged,
             )

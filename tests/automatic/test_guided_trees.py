@@ -84,7 +84,9 @@ def test_the_scores_are_those_of_parsimony():
     codes = rng.permuted(np.tile([0, 0, 1, 1, 2, 2, 2, 0, 1], (100, 1)), axis=1)
     tips, words = guided.packed_sites([(np.eye(3), codes)], 9)
     sets, scores = np.pad(tips, ((0, 2 * tree.node_count + 2 - 9), (0, 0))), np.zeros(tree.node_count)
-    moving = Moving(tree.parents, tree.times, tree.child_table, tree.times, 9, np.zeros(tree.node_count, np.int64))
+    moving = Moving(
+        tree.parents, tree.times, tree.child_table, tree.times, 9, np.zeros(tree.node_count, np.int64), False
+    )
     pruned = next(node for node in range(9) if tree.parents[node] != tree.root)
     parent, lengths = tree.parents[pruned], {}
     for target in moving.work[1 : guided.score_places(moving, sets, words, pruned, scores)].tolist():

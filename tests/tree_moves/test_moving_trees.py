@@ -242,8 +242,6 @@ FBD = "lambda=1, mu=0.5, psi=0.2, rho=1, taxa=taxa"
 @pytest.mark.parametrize(
     ("model", "moves", "part"),
     [
-        (f"{FOSSIL}psi ~ dnFBDP(originAge=3, {FBD})", "mvFNPR(psi)", "can be sampled ancestors"),
-        (f"{FOSSIL}psi ~ dnBDSTP(rootAge=3, {FBD}, r=0.9)", "mvTreeScale(psi)", "can be sampled ancestors"),
         (f"{TAXA}psi ~ dnFBDP(rootAge=3, {FBD}, Lambda=[0.5], LambdaTimeline=[1])", "mvNNI(psi)", "at a burst"),
         (f"{TAXA}psi ~ dnUniformTopology(taxa)", "mvBranchLengthScale(psi)", "has no branch lengths"),
         (DATED, "mvRateAgeProposal(psi)", "addRates()"),

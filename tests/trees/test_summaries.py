@@ -74,7 +74,16 @@ def test_sampled_ancestors_count_however_they_are_written():
     tree = value("mapTree(trace)", log(trees))
     assert tree.branch_annotations[node_above(tree, "A", "F")]["posterior"] == "1.000000"
     assert tree.node_annotations[tree.tip_named("F")]["sampled_ancestor"] == "0.750000"
-    assert tree.ages[tree.tip_named("F")] == 1.5
+    assert (tree.ages[tree.tip_named("F")], tree.lengths[tree.tip_named("F")]) == (1.5, 0)
+
+
+@pytest.mark.parametrize("summary", ["mapTree", "mccTree", "consensusTree"])
+def test_a_fossil_that_is_seldom_an_ancestor_keeps_its_branch(summary):
+    trees = ["((A:2,F:0):1,(B:2,G:1):1);", *["((A:2.5,F:0.5):0.5,(B:2,G:1):1);"] * 3]
+    tree = value(f"{summary}(trace, mean=TRUE)", log(trees))
+    assert tree.lengths[tree.tip_named("F")] == 0.375
+    shares = [tree.node_annotations.get(tree.tip_named(name), {}).get("sampled_ancestor") for name in "FGA"]
+    assert shares == ["0.250000", "0.000000", None]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import revpy.builtins.moves.events
 import revpy.builtins.moves.integers
 import revpy.builtins.moves.mixtures
+import revpy.builtins.tree_moves.fossils
 import revpy.builtins.tree_moves.topology  # noqa: F401 (these declare moves that are taken by name)
 from revpy.builtins.automatic import blocks, singles, trees
 from revpy.builtins.automatic.freedom import Freedom, allowed_by, whole_freedom
@@ -43,10 +44,10 @@ class _Contest(NamedTuple):
 
 
 class _Chooser:
-    def __init__(self, lowering: Lowering, freedom: dict[Stochastic, Freedom], insists: bool) -> None:
-        self.lowering, self.freedom, self.insists = lowering, freedom, insists
+    def __init__(self, lowering: Lowering, freedom: dict[Stochastic, Freedom], own: Sequence[Move]) -> None:
+        self.lowering, self.freedom, self.own, self.insists = lowering, freedom, own, not own
         self.originals = {copy: original for original, copy in lowering.model.originals()}
-        self.share = 1.0 if insists else _SHARE_BESIDE_A_SCRIPT
+        self.share = 1.0 if self.insists else _SHARE_BESIDE_A_SCRIPT
         self.moves: list[Move] = []
         self.totals: Any = Scratch(2)
         self.contests: dict[Stochastic, _Contest] = {}
@@ -162,6 +163,9 @@ class _Chooser:
         for name, weight in weights.items():
             if weight:
                 self.named(name, variable, weight=weight * self.share)
+        if timed and values:
+            for name, weight in trees.fossil_weights(self.lowering, variable, self.own):
+                self.named(name, variable, weight=weight * self.share)
         if timed and self.insists and not innermost(variable.distribution).family.follows_parameters:
             self.named("mvRootTimeSlide", variable, weight=2)
 
@@ -225,7 +229,7 @@ def automatic_moves(lowering: Lowering, own: Sequence[BuiltMove]) -> list[Move]:
     if not free:
         raise RevError("every variable of the model is clamped, so there is nothing to sample")
     freedom = allowed_by(lowering, own) if own else {variable: whole_freedom(variable) for variable in free}
-    chooser = _Chooser(lowering, freedom, insists=not own)
+    chooser = _Chooser(lowering, freedom, [built.move for built in own])
     chooser.add_joint_moves()
     for variable in freedom:
         chooser.add_own_moves(variable)

@@ -6,14 +6,18 @@ from contextlib import suppress
 
 import numpy as np
 
+from revpy.builtins.automatic.parts import distribution_of
 from revpy.builtins.moves.declaring import move
 from revpy.builtins.moves.increments import bactrian
 from revpy.builtins.moves.targets import reals
-from revpy.builtins.tree_moves.targets import Target
+from revpy.builtins.tree_moves.targets import COLLAPSE, Target, fossils_of, frees_ancestors
 from revpy.builtins.tree_moves.times import TREE
-from revpy.engine.moves import Block, MoveContext, Proposal, Tuning
+from revpy.builtins.tree_priors.constrained import innermost
+from revpy.builtins.tree_priors.family import TimeTreePrior
+from revpy.engine.lowering import Lowering
+from revpy.engine.moves import Block, Move, MoveContext, Proposal, Tuning
 from revpy.errors import RevError
-from revpy.graph.nodes import Node, ancestors
+from revpy.graph.nodes import Node, Stochastic, ancestors
 from revpy.kernels.maths import log, random_index, sqrt
 from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch
 from revpy.kernels.types import IntMatrix, Matrix, Rng, Vector
@@ -23,6 +27,17 @@ from revpy.phylo.proposals import distances, guided
 from revpy.phylo.proposals.walking import Moving
 
 _PENALTY = 0.3
+
+
+def fossil_weights(lowering: Lowering, variable: Stochastic, scripted: Sequence[Move]) -> Iterator[tuple[str, float]]:
+    """The moves for a time tree's fossils. Those whose ages a script's own moves leave alone stay fixed."""
+    tree, (family, parameters) = lowering.states[variable], innermost(distribution_of(lowering, variable))
+    assert isinstance(family, TimeTreePrior)
+    fossils, given = [tree.taxa[tip] for tip in fossils_of(tree)], family.arguments(parameters)
+    if fossils and family.has_sampled_ancestors(given) and frees_ancestors(lowering, variable, scripted):
+        yield COLLAPSE, len(fossils) / 2
+    if not scripted and (uncertain := sum(taxon.min_age < taxon.max_age for taxon in fossils)):
+        yield from [("mvFossilTipTimeUniform", uncertain / 2), ("mvFossilTipTimeSlideUniform", uncertain / 4)]
 
 
 def _characters(target: Target) -> Iterator[tuple[Matrix, IntMatrix]]:
@@ -41,7 +56,9 @@ def guided_proposal(
     tips, words = guided.packed_sites(list(_characters(target)), state.tip_count)
     rows = np.pad(tips, ((0, 2 * state.node_count + 2 - len(tips)), (0, 0)))
     keeps_lengths |= not target.family.has_times
-    mode = guided.DRAW_AGE if target.timed else guided.KEEP_LENGTHS if keeps_lengths else guided.SHARE_LENGTHS
+    mode = guided.KEEP_LENGTHS if keeps_lengths else guided.SHARE_LENGTHS
+    if target.timed:
+        mode = guided.DRAW_AGE_OR_PIN if target.ancestors_change else guided.DRAW_AGE
     writes = [state.parents] + [state.times] * (mode != guided.KEEP_LENGTHS)
     operands = Scratch(rows.shape, rows, "int64"), words, penalty, mode, Scratch(state.node_count)
     return target.at_inner_node(target.proposal(guided.guided_regraft, writes, *operands))
@@ -52,7 +69,8 @@ def guided_spr(context: MoveContext, tree: Node, penalty: float) -> Proposal:
     """Cut off a subtree and join it to another branch, which is chosen with weight exp(-penalty x parsimony score).
 
     The score is that of the discrete characters clamped on the tree. The joint gets a uniform place on the branch, so
-    the tree keeps its length or, with a clock, its other ages. The root stays, so add mvNNI.
+    the tree keeps its length or, with a clock, its other ages. The root stays, so add mvNNI. Beside
+    mvCollapseExpandFossilBranch, a fossil at the joint can also become a sampled ancestor, or cease to be one.
 
     > moves.append(mvGuidedSPR(psi, weight=5))
     """

@@ -1,7 +1,7 @@
 """A starting tree that meets its calibrations as well as its constraints.
 
-A calibration is a clamped number whose distribution depends on one age in the tree. Its bounds on that age are found
-by trying ages, so it does not matter how the script wrote it.
+A calibration is a number, clamped or given by setValue(), whose distribution depends on one age in the tree. Its
+bounds on that age are found by trying ages, so it does not matter how the script wrote it.
 """
 
 import math
@@ -32,7 +32,7 @@ def _observations(age: Node) -> Iterator[Stochastic]:
             seen.add(child)
             if not isinstance(child, Stochastic):
                 pending.append(child)
-            elif child.clamped and is_number(child.type):
+            elif (child.clamped or child.chosen) and is_number(child.type):
                 yield child
 
 

@@ -1,20 +1,25 @@
 """Find the tree that a move is to change, and refuse one that the moves cannot sample."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import revpy.builtins.tree_moves.starting  # noqa: F401 (a tree that moves is mended if it cannot start)
-from revpy.builtins.tree_priors.constrained import innermost
-from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior
-from revpy.engine.moves import Block, MoveContext, Proposal, Tuning
-from revpy.errors import RevError, listing
-from revpy.graph.nodes import Node, Stochastic
-from revpy.kernels.operands import CHAIN_RNG, Scratch, Slot, is_symbolic
+from revpy.builtins.tree_priors.constrained import innermost, is_given
+from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior, ages_of
+from revpy.engine.lowering import Lowering
+from revpy.engine.moves import Block, Move, MoveContext, Proposal, Tuning
+from revpy.errors import RevError
+from revpy.graph.nodes import Node, Stochastic, ancestors
+from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch, Slot, is_symbolic
 from revpy.kernels.types import Kernel
 from revpy.phylo.live_tree import LiveTree
+from revpy.phylo.proposals.fossils import hide_pinned
 from revpy.phylo.proposals.walking import Moving
+
+COLLAPSE = "mvCollapseExpandFossilBranch"
 
 
 def _give_up() -> float:
@@ -26,6 +31,16 @@ def hopeless(proposal: Proposal) -> Proposal:
     return proposal._replace(kernel=_give_up, operands=(), tuning=None)
 
 
+def fossils_of(tree: LiveTree) -> list[int]:
+    return np.flatnonzero(ages_of(tree.frame.example)[: tree.tip_count]).tolist() if tree.frame.timed else []
+
+
+def frees_ancestors(lowering: Lowering, variable: Stochastic, scripted: Sequence[Move]) -> bool:
+    """Whether the script's moves let it change which fossils are sampled ancestors. Without any, all is free."""
+    subjects = (node for move in scripted if move.name == COLLAPSE and move.weight > 0 for node in move.subjects)
+    return not scripted or variable in map(lowering.model.copy_of, subjects)
+
+
 class Target:
     def __init__(self, context: MoveContext, node: Node) -> None:
         (self.variable,) = context.variables(node)
@@ -35,28 +50,31 @@ class Target:
             raise self.refusal(f"it is drawn from {family.name}{getattr(family, 'how_to_move', '')}")
         self.state, self.family, self.timed = state, family, state.frame.timed
         self.arguments = family.arguments(innermost(context.distribution(self.variable)).parameters)
-        if self.timed:
-            self._require_continuous_ages()
+        if is_symbolic(bursts := self.arguments.get("Lambda")) or np.any(bursts):
+            raise self.refusal("no move can put a split exactly at a burst ('Lambda'); clamp the tree")
+        self.fossils = fossils_of(state)
+        self.ancestors_change, pinned = False, False
+        if self.fossils and isinstance(family, TimeTreePrior) and family.has_sampled_ancestors(self.arguments):
+            self.ancestors_change = frees_ancestors(context.lowering, self.variable, context.scripted)
+            pinned = self.ancestors_change or self._holds_ancestors()
         self.has_inner_node, shown = state.root > state.tip_count, context.operand(node)
         work: Any = Scratch(state.node_count, dtype="int64")
         if not isinstance(shown, LiveTree):
             raise self.refusal("the arguments of its distribution, other than numbers, must not change during a run")
-        self.moving = Moving(state.parents, state.times, state.child_table, shown.times, state.tip_count, work)
+        self.moving = Moving(state.parents, state.times, state.child_table, shown.times, state.tip_count, work, pinned)
 
     def refusal(self, reason: str) -> RevError:
         return RevError(f"{self.context.move.name} cannot change {self.variable.describe()}: {reason}")
 
-    def _require_continuous_ages(self) -> None:
-        assert isinstance(self.family, TimeTreePrior)
-        tree = self.state.frame.example
-        fossils = [tip for tip, taxon in enumerate(tree.taxa) if taxon.age > 0]
-        if fossils and (self.family.has_sampled_ancestors(self.arguments) or not np.all(tree.lengths[fossils])):
-            raise self.refusal(
-                f"its fossils ({listing([tree.names[tip] for tip in fossils], 3)}) can be sampled ancestors, and revpy "
-                "has no moves for those yet; clamp the tree, or use dnBDSTP with r=1, under which there are none"
-            )
-        if is_symbolic(bursts := self.arguments.get("Lambda")) or np.any(bursts):
-            raise self.refusal("no move can put a split exactly at a burst ('Lambda'); clamp the tree")
+    def _holds_ancestors(self) -> bool:
+        """With no move for them, the sampled ancestors that a script chose stay. Those of a chance draw must not."""
+        holds = is_given(self.variable) and not self.state.frame.example.lengths[self.fossils].all()
+        outcome = "it keeps those that it starts with" if holds else "only trees without any are sampled"
+        warning = (
+            f"no move makes or unmakes sampled ancestors in {self.variable.describe()}, so {outcome}; add {COLLAPSE}"
+        )
+        self.context.amendments.append(lambda proposal: proposal._replace(blind_spot=warning))
+        return holds
 
     def require_lengths(self) -> None:
         if not self.family.has_times:
@@ -78,11 +96,27 @@ class Target:
         self.context.moved += [found] if found and found not in self.context.moved else []
         return found
 
+    def limit(self, label: str, node: Node, also_moved: Stochastic | None = None) -> Any:
+        """The operand of a bound on an age. If the move changed it, the way back would have another."""
+        if {self.variable, also_moved}.intersection(ancestors([self.context.lowering.member(node)])):
+            name = self.context.move.name
+            raise RevError(f"the '{label}' of {name} must be a limit that does not follow the root or any other age")
+        return self.context.operand(node)
+
     def scalable(self) -> list[float]:
         """For each of the state's times, 1 if it changes when the whole tree is scaled, else 0."""
         self.require_lengths()
+        if self.moving.has_ancestors:
+            self.context.amendments.append(self._sparing_pinned)
         tips = self.state.tip_count * self.timed
         return [0.0] * tips + [1.0] * (self.state.root - tips) + [float(self.timed and not self.root_follows)]
+
+    def _sparing_pinned(self, proposal: Proposal) -> Proposal:
+        slots, inner = proposal.block.slots, Bound(proposal.kernel, proposal.operands)
+        start = sum(slot.size for slot in slots[: slots.index(self.state.times)])
+        return proposal._replace(
+            kernel=hide_pinned, operands=(self.moving, CHAIN_RNG, inner, proposal.block.operand, start)
+        )
 
     def proposal(self, kernel: Kernel, writes: list[Slot], *operands: Any, step: Tuning | None = None) -> Proposal:
         """Of a kernel `(tree, rng, step, *operands)`."""

@@ -7,8 +7,7 @@ from revpy.builtins.moves.increments import CONCENTRATION, MULTIPLIER, bactrian
 from revpy.builtins.moves.together import in_step, scale
 from revpy.builtins.tree_moves.targets import Target, hopeless
 from revpy.engine.moves import MoveContext, Proposal, Tuning
-from revpy.errors import RevError
-from revpy.graph.nodes import Node, ancestors
+from revpy.graph.nodes import Node
 from revpy.kernels.operands import Scratch
 from revpy.kernels.types import Kernel, Rng, Vector
 from revpy.phylo.proposals import times
@@ -118,9 +117,7 @@ def root_time_uniform(context: MoveContext, tree: Node, origin: Node) -> Proposa
     > moves.append(mvRootTimeSlideUniform(dated, origin=5))
     """
     target = Target(context, tree)
-    if {target.variable, target.root_variable()}.intersection(ancestors([context.lowering.member(origin)])):
-        raise RevError("the 'origin' of mvRootTimeSlideUniform must be an upper limit that does not follow the root")
-    return _at_root(target, times.redraw_root, context.operand(origin))
+    return _at_root(target, times.redraw_root, target.limit("origin", origin, target.root_variable()))
 
 
 @move(f"mvRootTimeSlide({TREE}, delta: RealPos = 1.0)", target_rate=0.44)

@@ -35,9 +35,7 @@ class BirthDeath(TimeTreePrior):
         snapped = array_step(
             (tree.node_count,), nodes.snap, tree.ages, process.times, process.event_sampling, process.bursts
         )
-        counts = array_step(
-            (tree.node_count + 1, 4), nodes.tally, tree.parents, tree.ages, snapped, not self.follows_parameters
-        )
+        counts = nodes.tally_of(tree, snapped, with_root=not self.follows_parameters)
         swept = condition = density.sweep(process, counts, start)
         surviving = self.surviving(process, given)
         if surviving is not None and surviving is not process:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from revpy.builtins.distributions.declaring import distribution
-from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior, restricted, with_taxa
+from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior, restricted, with_taxa, within_ranges
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family
+from revpy.graph.nodes import Stochastic
 from revpy.graph.types import Type
 from revpy.kernels.operands import Slot, is_symbolic
 from revpy.kernels.types import Rng
@@ -51,6 +52,14 @@ def _layers(given: Distribution) -> Iterator[Distribution]:
     while isinstance(given.family, ConstrainedTopology):
         yield given
         given = given.parameters[0]
+
+
+def is_given(variable: Stochastic) -> bool:
+    """Whether a tree's value comes from the script, and not from a draw."""
+    family, parameters = innermost(variable.distribution)
+    initial = [layer.parameters[2] for layer in _layers(variable.distribution)]
+    initial += [family.arguments(parameters).get("initialTree")] if isinstance(family, TreePrior) else []
+    return variable.chosen or any(initial)
 
 
 def _all_constraints(tree: Tree, given: Distribution) -> tuple[Constraints, dict[str, Any]]:
@@ -170,7 +179,7 @@ class ConstrainedTopology(Family):
         drawn = _tree(state, base)
         if initial:
             taxa = family.arguments(base_parameters)["taxa"] if isinstance(family, TreePrior) else drawn.taxa
-            tree = with_taxa(initial, taxa, decimals)
+            tree = within_ranges(with_taxa(initial, taxa, decimals))
             if complaint := self.complaint(tree, parameters):
                 raise RevError(f"'initialTree' {complaint}")
         elif _allows(drawn, given) and not any(g.age for demand in _own(drawn, given).demands for g in demand):

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -92,17 +92,29 @@ def taxa_mismatch(tree: Tree, taxa: Sequence[Taxon]) -> str:
     return f"the tree's tips are not the distribution's taxa: {', and '.join(parts)}{hint}" if parts else ""
 
 
-def age_ranges(tree: Tree, taxa: Sequence[Taxon], decimals: int | None) -> tuple[Vector, Vector]:
-    """The least and the greatest age of each tip, to so many decimals. Without them, tips may have any age."""
+def in_order_of_tips(tree: Tree, taxa: Sequence[Taxon]) -> list[Taxon]:
+    by_name = {name_key(taxon.name): taxon for taxon in taxa}
+    return [by_name[name_key(name)] for name in tree.names]
+
+
+def age_ranges(tree: Tree, taxa: Sequence[Taxon], decimals: int | None, loose: bool = False) -> tuple[Vector, Vector]:
+    """The least and the greatest age of each tip, to so many decimals. Without them, tips may have any age.
+
+    If `loose`, so may a fossil that was given one age and no range, which a move with bounds of its own can change.
+    """
     if decimals is None:
         return np.zeros(0), np.zeros(0)
-    slack, by_name = 10.0 ** -min(decimals, 12), {name_key(taxon.name): taxon for taxon in taxa}
-    tips = [by_name[name_key(name)] for name in tree.names]
-    return np.array([tip.min_age for tip in tips]) - slack, np.array([max(t.max_age, t.age) for t in tips]) + slack
+    slack = 10.0 ** -min(decimals, 12)
+    youngest, oldest = np.array([(t.min_age, max(t.max_age, t.age)) for t in in_order_of_tips(tree, taxa)]).T
+    is_free = loose & (youngest == oldest) & (oldest > 0)
+    return np.where(is_free, 0.0, youngest - slack), np.where(is_free, np.inf, oldest + slack)
 
 
 def with_taxa(tree: Tree, taxa: Sequence[Taxon], decimals: int | None = None) -> Tree:
-    """The tree, if it has just these taxa as tips and, to so many `decimals`, at ages within their ranges."""
+    """The tree, if it has just these taxa as tips and, to so many `decimals`, at ages within their ranges.
+
+    Its tips take over those ranges, which no file of trees has.
+    """
     if mismatch := taxa_mismatch(tree, taxa):
         raise RevError(mismatch)
     if tree.ages is None:
@@ -116,7 +128,22 @@ def with_taxa(tree: Tree, taxa: Sequence[Taxon], decimals: int | None = None) ->
                 f"{stated if taxon.min_age < taxon.max_age else format(taxon.age, 'g')} in 'taxa' "
                 f"(compared to ageCheckPrecision = {decimals} decimals)"
             )
-    return tree
+    tips = zip(tree.taxa, in_order_of_tips(tree, taxa))
+    return tree.same_shape(
+        taxa=tuple(replace(t, name=own.name, age=own.age) if t.min_age < t.max_age else own for own, t in tips)
+    )
+
+
+def within_ranges(tree: Tree) -> Tree:
+    """With each fossil that rounding has left just outside its range on the edge of it."""
+    if tree.ages is None:
+        return tree
+    ages = tree.ages.copy()
+    for tip, taxon in enumerate(tree.taxa):
+        if taxon.min_age < taxon.max_age and ages[tip] > 0:
+            moved = [tip, tree.parents[tip]] if tree.lengths[tip] == 0 else [tip]
+            ages[moved] = min(max(ages[tip], taxon.min_age), taxon.max_age)
+    return tree if np.array_equal(ages, tree.ages) else with_ages(tree, ages)
 
 
 @dataclass(frozen=True)
@@ -219,6 +246,10 @@ class TimeTreePrior(TreePrior):
         """Whether a fossil lies on another tip's lineage with a probability above 0."""
         return "psi" in given
 
+    def sampling_events(self, given: Arguments) -> bool:
+        """Whether the past has times at which many lineages may be sampled at once."""
+        return False
+
     def with_checked_tips(self, tree: Tree, given: Arguments) -> Tree:
         return with_taxa(tree, given["taxa"], given.get("ageCheckPrecision"))
 
@@ -259,14 +290,14 @@ class TimeTreePrior(TreePrior):
         at_root = 0.0
         if isinstance(state, Observed):
             at_root = scalar_step(_is_root_age, self.start(given), ages_of(tree)[-1])
-        ranges = age_ranges(tree, given.get("taxa", ()), given.get("ageCheckPrecision"))
+        ranges = age_ranges(tree, given.get("taxa", ()), given.get("ageCheckPrecision"), is_symbolic(state))
         possible = scalar_step(_are_possible, tree.ages, tree.parents, *ranges)
         return restricted(self.tree_density(tree, given), possible, at_root)
 
     def draw(self, rng: Rng, *parameters: Any) -> Tree:
         given = self.arguments(parameters)
         if given.get("initialTree"):
-            return self.checked(given["initialTree"], given)
+            return within_ranges(self.checked(given["initialTree"], given))
         return self.exact_draw(rng, given) or self.starting_tree(rng, given)
 
     def starting_tree(self, rng: Rng, given: Arguments) -> Tree:

@@ -10,7 +10,7 @@ from revpy.builtins.tree_priors.birth_death import BirthDeath, rate_conditions
 from revpy.builtins.tree_priors.family import Arguments, PriorT, doubtful_fossils, start_conditions, tree_prior
 from revpy.builtins.tree_priors.timelines import Episodes, assemble, of_living_samples
 from revpy.errors import RevError
-from revpy.kernels.operands import is_symbolic, shape_of
+from revpy.kernels.operands import is_symbolic, shape_of, size_of
 from revpy.kernels.types import Rng
 from revpy.phylo.birth_death.draws import fossil_tree, living_tree
 from revpy.phylo.birth_death.process import Process
@@ -46,6 +46,10 @@ class Sampled(BirthDeath):
     def has_sampled_ancestors(self, given: Arguments) -> bool:
         removals = [given.get("r", 0.0), 1.0 if given.get("R") is None else given["R"]]
         return any(is_symbolic(removal) or np.any(np.less(removal, 1)) for removal in removals)
+
+    def sampling_events(self, given: Arguments) -> bool:
+        chances = given["Phi"]
+        return size_of(chances) > 1 and (is_symbolic(chances) or bool(np.any(chances[1:])))
 
     def check_arguments(self, given: Arguments) -> None:
         for label, needs in (("Phi", "PhiTimeline"), ("Phi", "R"), ("Lambda", "LambdaTimeline"), ("Mu", "MuTimeline")):

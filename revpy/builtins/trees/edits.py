@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-import revpy.phylo.live_tree  # noqa: F401 (gives trees their form as operands)
 from revpy.builtins.registry import function, mutator
 from revpy.builtins.trees.queries import ancestor_index, fossils, parent, tips_named
 from revpy.builtins.trees.taxa import TAXA, Taxa, taxa_in
 from revpy.builtins.trees.types import ages_of, node_numbered
 from revpy.errors import RevError
-from revpy.kernels.operands import as_operand, is_symbolic, size_of
+from revpy.kernels.operands import Untraceable, as_operand, is_symbolic, size_of
 from revpy.kernels.steps import array_step
 from revpy.language.interpreter import Interpreter
 from revpy.phylo import tree_edits
+from revpy.phylo.live_pruning import can_prune, pruned_live
 from revpy.phylo.live_queries import scaled_ages, without_stem
+from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.taxon import Taxon, name_key
 from revpy.phylo.tree import Floats, Tree
 from revpy.phylo.tree_shapes import regular_tree, renumbered_like, resolved
@@ -33,22 +34,32 @@ def drop_tips(tree: Tree, which: int | Taxa) -> Tree:
     return tree_edits.without_tips(tree, [which - 1])
 
 
-@function("fnExtantTree(tree: TimeTree) -> TimeTree")
+@function("fnExtantTree(tree: TimeTree) -> TimeTree", traceable=True)
 @mutator("Tree.dropFossils()")
-def drop_fossils(tree: Tree) -> Tree:
+def drop_fossils(tree: Tree) -> Any:
     """The tree without the tips that are older than the present.
 
     > fossil_tree.dropFossils()
     > living := fnExtantTree(fossil_tree)
     """
-    return drop_tips(tree, [*fossils(tree)])
+    return pruned(tree, None, True, None)
+
+
+def _lasting_fossils(tree: Tree | LiveTree) -> list[Taxon]:
+    """No move brings a fossil to the present, but fnTreeScale() gives the tips ages that only its values show."""
+    if not isinstance(tree, LiveTree):
+        return fossils(tree)
+    if (step := getattr(tree.times, "step", None)) and step.kernel is scaled_ages:
+        raise Untraceable
+    return fossils(tree.frame.example)
 
 
 @function(
     f"fnPruneTree(tree: Tree, prune/pruneTaxa: {TAXA} = NULL, pruneFossils: Bool = FALSE, "
-    f"retain/retainTaxa: {TAXA} = NULL) -> Tree"
+    f"retain/retainTaxa: {TAXA} = NULL) -> Tree",
+    traceable=True,
 )
-def pruned(tree: Tree, prune: Taxa | None, without_fossils: bool, retain: Taxa | None) -> Tree:
+def pruned(tree: Any, prune: Taxa | None, without_fossils: bool, retain: Taxa | None) -> Any:
     """The tree without the taxa in `prune`, or with only those in `retain`.
 
     `pruneFossils` also drops the tips that are older than the present.
@@ -57,11 +68,30 @@ def pruned(tree: Tree, prune: Taxa | None, without_fossils: bool, retain: Taxa |
     """
     if prune is not None and retain is not None:
         raise RevError("fnPruneTree() takes prune or retain, but not both")
-    dropped = taxa_in(prune or []) + (fossils(tree) if without_fossils else [])
+    dropped = taxa_in(prune or []) + (_lasting_fossils(tree) if without_fossils else [])
     if retain is not None:
         kept = set(tips_named(tree, retain))
         dropped += [taxon for tip, taxon in enumerate(tree.taxa) if tip not in kept]
-    return drop_tips(tree, [*dropped])
+    if not isinstance(tree, LiveTree):
+        return drop_tips(tree, [*dropped])
+    if not can_prune(tree):
+        raise Untraceable
+    return pruned_live(tree, [tree.tip_named(taxon.name) for taxon in dropped])
+
+
+@function("fnCollapseSA(tree: Tree) -> Tree")
+def collapse_ancestors(tree: Tree) -> Tree:
+    """The tree with each sampled ancestor as a named node with one child, and not as a tip on a branch of length 0.
+
+    > fnCollapseSA(readTrees(text="((A:1,Fossil:0):1,B:2);")[1])
+    """
+    draft = tree_edits.Draft(tree)
+    for tip in range(tree.tip_count):
+        node = int(tree.parents[tip])
+        if tree.lengths[tip] == 0 and len(draft.children[node]) == 2 and (tree.ages is None or tree.ages[tip] > 0):
+            draft.children[node].remove(tip)
+            draft.labels[node] = draft.taxa.pop(tip).name
+    return draft.finish()
 
 
 @mutator(f"Tree.addFossil(fossil: Taxon, clade: {TAXA})")

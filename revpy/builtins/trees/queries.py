@@ -217,6 +217,8 @@ def ancestor_index(tree: Tree, clade: Taxa) -> Any:
     > mrcaIndex(tree, clade("A", "B"))
     """
     tips = tips_named(tree, clade)
+    if len(tips) == 1:
+        return tips[0] + 1
     return live_queries.ancestor_step(tree, tips) if is_symbolic(tree) else common_ancestor(tree, tips) + 1
 
 

@@ -1,10 +1,14 @@
 """What a birth-death density needs of a tree: how many samples and splits there are at each age."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from revpy.kernels.operands import Scratch, is_symbolic
+from revpy.kernels.steps import array_step
 from revpy.kernels.types import IntMatrix, Ints, Matrix, Vector
+from revpy.phylo.live_tree import example_of
 
 # Columns of a tally. Its rows are in order of age, and those that are left over have an infinite age.
 AGE, TIPS, ANCESTORS, SPLITS = range(4)
@@ -36,13 +40,26 @@ def snap(out: Vector, ages: Vector, times: Vector, event_sampling: Vector, burst
             k += 1
 
 
-def tally(out: Matrix, parents: Ints, ages: Vector, snapped: Vector, with_root: bool) -> None:
+def _sort_again(order: Ints, ages: Vector) -> None:
+    """By insertion, since a proposal leaves nearly all nodes in the order that they had."""
+    for place in range(1, order.size):
+        node, gap = order[place], place
+        while gap and ages[order[gap - 1]] > ages[node]:
+            order[gap] = order[gap - 1]
+            gap -= 1
+        order[gap] = node
+
+
+def _tally(
+    out: Matrix, parents: Ints, ages: Vector, snapped: Vector, with_root: bool, order: Ints, columns: Ints
+) -> None:
     """Count the nodes of a bifurcating tree, tips first and root last. The first age is NaN if it is impossible.
 
     A fossil on a branch of length 0 is a sampled ancestor, and its parent is then no split.
     """
     root, tip_count = parents.size - 1, (parents.size + 1) // 2
-    columns = np.full(parents.size, SPLITS)
+    for node in range(parents.size):
+        columns[node] = SPLITS
     possible = True
     for node in range(root):
         parent = parents[node]
@@ -56,7 +73,8 @@ def tally(out: Matrix, parents: Ints, ages: Vector, snapped: Vector, with_root: 
         out[row, AGE] = math.inf
         out[row, TIPS] = out[row, ANCESTORS] = out[row, SPLITS] = 0
     row = -1
-    for node in np.argsort(snapped):
+    _sort_again(order, snapped)
+    for node in order:
         if columns[node] > 0 and (with_root or node != root):
             if row < 0 or snapped[node] > out[row, AGE]:
                 row += 1
@@ -64,6 +82,12 @@ def tally(out: Matrix, parents: Ints, ages: Vector, snapped: Vector, with_root: 
             out[row, columns[node]] += 1
     if not possible:
         out[0, AGE] = math.nan
+
+
+def tally_of(tree: Any, snapped: Any, with_root: bool) -> Any:
+    size, ages = tree.node_count, example_of(tree).ages if is_symbolic(snapped) else snapped
+    work = Scratch(size, np.argsort(np.asarray(ages)), "int64"), Scratch(size, dtype="int64")
+    return array_step((size + 1, 4), _tally, tree.parents, tree.ages, snapped, with_root, *work)
 
 
 def crown_ages(out: Vector, parents: Ints, postorder: Ints, ages: Vector, inside: IntMatrix, below: Ints) -> None:

@@ -10,18 +10,21 @@ from revpy.kernels.types import IntMatrix, Matrix, Rng, Vector
 from revpy.phylo.live_tree import NO_NODE
 from revpy.phylo.proposals.walking import (
     Moving,
+    child_to_exchange,
     current_ages,
     either_child,
     exchange,
     inner_node,
+    is_pinned,
     list_subtree,
     regraft,
     sibling,
 )
 
 _MOST_SITES = 4096
+_PINNING = 0.5  # the share of the joints that are pinned, where they can be
 _SHORT = 0.2  # of the mean length of a branch
-KEEP_LENGTHS, SHARE_LENGTHS, DRAW_AGE = range(3)
+KEEP_LENGTHS, SHARE_LENGTHS, DRAW_AGE, DRAW_AGE_OR_PIN = range(4)
 
 
 def packed_sites(matrices: Sequence[tuple[Matrix, IntMatrix]], tips: int) -> tuple[IntMatrix, int]:
@@ -110,16 +113,38 @@ def _room(tree: Moving, node: int, target: int, top: int) -> float:
     return float(tree.times[top] - max(tree.times[node], tree.times[target]))
 
 
+def _pinning(tree: Moving, node: int, target: int, mode: int) -> float:
+    """The chance of a joint at the older of the two, which that makes a sampled ancestor."""
+    older = node if tree.times[node] > tree.times[target] else target
+    can = mode == DRAW_AGE_OR_PIN and older < tree.tip_count and tree.times[node] != tree.times[target]
+    return _PINNING if can else 0.0
+
+
+def _redraw_joint(tree: Moving, rng: Rng, node: int, target: int, mode: int) -> float:
+    """Give a node's parent an age on the target's branch. A pinned age has a probability, and any other a density."""
+    parent, other, top = tree.parents[node], sibling(tree, node), tree.parents[target]
+    back, forth = _pinning(tree, node, other, mode), _pinning(tree, node, target, mode)
+    ratio = (
+        log(back) if is_pinned(tree, parent) else log(1 - back) - log(_room(tree, node, other, tree.parents[parent]))
+    )
+    if forth and rng.random() < forth:
+        tree.times[parent] = max(tree.times[node], tree.times[target])
+        return ratio - log(forth)
+    room = _room(tree, node, target, top)
+    tree.times[parent] = tree.times[top] - room * rng.random()
+    return ratio + log(room / (1 - forth))
+
+
 def guided_regraft(
     tree: Moving, rng: Rng, sets: IntMatrix, words: int, penalty: float, mode: int, scores: Vector
 ) -> float:
-    parent, times = inner_node(tree, rng), current_ages(tree) if mode == DRAW_AGE else tree.times
+    parent, times = inner_node(tree, rng), current_ages(tree) if mode >= DRAW_AGE else tree.times
     node = either_child(tree, rng, parent)
     other, count = sibling(tree, node), score_places(tree, sets, words, node, scores)
     # Of the log weights of all places but the present one: `rest` leaves out the chosen one too.
     target, total, rest = NO_NODE, -math.inf, -math.inf
     for place in tree.work[1:count]:
-        if place not in (parent, other) and (mode != DRAW_AGE or times[tree.parents[place]] > times[node]):
+        if place not in (parent, other) and (mode < DRAW_AGE or _room(tree, node, place, tree.parents[place]) > 0):
             weight, before = -penalty * scores[place], total
             total = log_add(total, weight)
             if rng.random() < exp(weight - total):
@@ -130,10 +155,8 @@ def guided_regraft(
         return -math.inf
     present = -penalty * scores[other]
     ratio = present - log_add(rest, present) + penalty * scores[target] + total
-    if mode == DRAW_AGE:
-        room = _room(tree, node, target, tree.parents[target])
-        ratio += log(room) - log(_room(tree, node, other, tree.parents[parent]))
-        times[parent] = times[tree.parents[target]] - room * rng.random()
+    if mode >= DRAW_AGE:
+        ratio += _redraw_joint(tree, rng, node, target, mode)
     elif mode == SHARE_LENGTHS:
         times[other] += times[parent]
         ratio += log(times[target]) - log(times[other])
@@ -165,6 +188,6 @@ def across_short_branch(tree: Moving, rng: Rng, timed: bool, weights: Vector) ->
     if parent < tree.tip_count or (timed and not tree.times[uncle] < tree.times[parent]):
         return -math.inf
     forth = weights[parent]
-    exchange(tree, either_child(tree, rng, parent), uncle)
+    exchange(tree, child_to_exchange(tree, rng, parent), uncle)
     _favour_short_branches(tree, timed, weights)
     return log(weights[parent] / forth)

@@ -5,7 +5,7 @@ import math
 from revpy.kernels.maths import exp, log, log_beta, random_index
 from revpy.kernels.types import Draw, Ints, Rng, Vector, sample
 from revpy.phylo.live_tree import NO_NODE
-from revpy.phylo.proposals.walking import Moving, current_ages, inner_node, list_subtree, older_child_age
+from revpy.phylo.proposals.walking import Moving, current_ages, inner_split, is_pinned, list_subtree, older_child_age
 
 
 def _scaled(length: float, step: float) -> float:
@@ -20,7 +20,9 @@ def scale_branch(tree: Moving, rng: Rng, width: float) -> float:
 
 
 def redraw_age(tree: Moving, rng: Rng) -> float:
-    ages, node = current_ages(tree), inner_node(tree, rng)
+    ages, node = current_ages(tree), inner_split(tree, rng)
+    if node == NO_NODE:
+        return -math.inf
     lower = older_child_age(tree, node)
     ages[node] = lower + (ages[tree.parents[node]] - lower) * rng.random()
     return 0.0
@@ -32,7 +34,9 @@ def _log_beta_step(start: float, end: float, delta: float, offset: float) -> flo
 
 
 def beta_age(tree: Moving, rng: Rng, delta: float, offset: float) -> float:
-    ages, node = current_ages(tree), inner_node(tree, rng)
+    ages, node = current_ages(tree), inner_split(tree, rng)
+    if node == NO_NODE:
+        return -math.inf
     lower = older_child_age(tree, node)
     room = ages[tree.parents[node]] - lower
     old = (ages[node] - lower) / room
@@ -48,7 +52,9 @@ def beta_age(tree: Moving, rng: Rng, delta: float, offset: float) -> float:
 
 
 def scale_age(tree: Moving, rng: Rng, width: float) -> float:
-    ages, node = current_ages(tree), inner_node(tree, rng)
+    ages, node = current_ages(tree), inner_split(tree, rng)
+    if node == NO_NODE:
+        return -math.inf
     lower, step = older_child_age(tree, node), width * (rng.random() - 0.5)
     ages[node] = lower + _scaled(ages[node] - lower, step)
     return step if ages[node] < ages[tree.parents[node]] else -math.inf
@@ -78,7 +84,7 @@ def slide_path(tree: Moving, rng: Rng, sigma: float, by_age: bool) -> float:
     node, is_moved = tree.parents[random_index(rng, tree.tip_count)], rng.random() < 0.5
     while node != root:
         lower, upper = older_child_age(tree, node), ages[tree.parents[node]]
-        if is_moved and lower < upper:
+        if is_moved and lower < upper and not is_pinned(tree, node):
             sd = sigma / 2 * (tree.tip_count / 2) ** ((lower + upper) / (2 * ages[root]) - 1) if by_age else sigma
             ratio += _log_mass_between(ages[node], sd, lower, upper)
             ages[node] = _normal_between(rng, ages[node], sd, lower, upper)
@@ -88,8 +94,10 @@ def slide_path(tree: Moving, rng: Rng, sigma: float, by_age: bool) -> float:
 
 
 def scale_subtree(tree: Moving, rng: Rng) -> float:
-    ages, top = current_ages(tree), inner_node(tree, rng)
-    count, lower = list_subtree(tree, top, NO_NODE), 0.0
+    ages, top = current_ages(tree), inner_split(tree, rng)
+    if top == NO_NODE:
+        return -math.inf
+    count, lower, splits = list_subtree(tree, top, NO_NODE), 0.0, 0
     for node in tree.work[:count]:
         if node < tree.tip_count:
             lower = max(lower, ages[node])
@@ -97,19 +105,20 @@ def scale_subtree(tree: Moving, rng: Rng) -> float:
         return -math.inf
     factor = (lower + (ages[tree.parents[top]] - lower) * rng.random()) / ages[top]
     for node in tree.work[:count]:
-        if node >= tree.tip_count:
+        if node >= tree.tip_count and not is_pinned(tree, node):
             ages[node] *= factor
+            splits += 1
     for node in tree.work[1:count]:
         if ages[node] > ages[tree.parents[node]]:
             return -math.inf
-    return (count // 2 - 1) * log(factor)
+    return (splits - 1) * log(factor)
 
 
 def scale_layer(tree: Moving, rng: Rng, width: float) -> float:
     ages, step, count = current_ages(tree), width * (rng.random() - 0.5), 0
     ceiling, factor = ages[tree.tip_count + random_index(rng, ages.size - tree.tip_count)], exp(step)
     for node in range(tree.tip_count, ages.size):
-        if ages[node] < ceiling:
+        if ages[node] < ceiling and not is_pinned(tree, node):
             ages[node] *= factor
             count += 1
             if ages[node] >= ceiling:
@@ -118,6 +127,8 @@ def scale_layer(tree: Moving, rng: Rng, width: float) -> float:
 
 
 def _put_root(tree: Moving, age: float, variable: Vector) -> bool:
+    if is_pinned(tree, tree.times.size - 1):
+        return False
     tree.times[-1] = variable[0] = age
     return age > older_child_age(tree, tree.times.size - 1)
 

@@ -7,10 +7,13 @@ from revpy.kernels.types import Function, Rng, Vector, apply
 from revpy.phylo.live_tree import NO_NODE
 from revpy.phylo.proposals.walking import (
     Moving,
+    child_to_exchange,
+    child_to_take_along,
     current_ages,
     either_child,
     exchange,
     inner_node,
+    is_pinned,
     list_subtree,
     regraft,
     sibling,
@@ -52,8 +55,18 @@ def swap_subtrees(tree: Moving, rng: Rng) -> float:
     return 0.0
 
 
+def exchange_with_uncle(tree: Moving, rng: Rng, parent: int) -> float:
+    uncle = sibling(tree, parent)
+    if not tree.times[uncle] < tree.times[parent]:
+        return -math.inf
+    exchange(tree, child_to_exchange(tree, rng, parent), uncle)
+    return 0.0
+
+
 def timed_interchange(tree: Moving, rng: Rng) -> float:
     ages, parent = current_ages(tree), inner_node(tree, rng)
+    if is_pinned(tree, parent):
+        return exchange_with_uncle(tree, rng, parent)
     node, uncle, top = either_child(tree, rng, parent), sibling(tree, parent), ages[tree.parents[parent]]
     stays = ages[sibling(tree, node)]
     old_room, new_room = top - max(stays, ages[node]), top - max(stays, ages[uncle])
@@ -65,12 +78,7 @@ def timed_interchange(tree: Moving, rng: Rng) -> float:
 
 
 def narrow_exchange(tree: Moving, rng: Rng) -> float:
-    parent = inner_node(tree, rng)
-    uncle = sibling(tree, parent)
-    if not tree.times[uncle] < tree.times[parent]:
-        return -math.inf
-    exchange(tree, either_child(tree, rng, parent), uncle)
-    return 0.0
+    return exchange_with_uncle(tree, rng, inner_node(tree, rng))
 
 
 def list_crossings(tree: Moving, parent: int) -> int:
@@ -88,14 +96,14 @@ def regraft_at_same_age(tree: Moving, rng: Rng) -> float:
     count = list_crossings(tree, parent)
     if count == 0:
         return -math.inf
-    regraft(tree, either_child(tree, rng, parent), tree.work[random_index(rng, count)])
+    regraft(tree, child_to_take_along(tree, rng, parent), tree.work[random_index(rng, count)])
     return 0.0
 
 
 def regraft_by_posterior(tree: Moving, rng: Rng, change: Function, log_weights: Vector) -> float:
     """A Gibbs draw among the other lineages. The ratio makes up for leaving out the present one, of weight 1."""
     parent = inner_node(tree, rng)
-    node, count = either_child(tree, rng, parent), list_crossings(tree, parent)
+    node, count = child_to_take_along(tree, rng, parent), list_crossings(tree, parent)
     other, above, total, chosen = sibling(tree, node), tree.parents[parent], -math.inf, -1
     for place in range(count):
         target = tree.work[place]

@@ -2,6 +2,9 @@
 
 Internal nodes have numbers, by which branch rates and lengths follow them. Every topology can be numbered in equally
 many ways, so a move that is right for numbered trees is right for topologies.
+
+A sampled ancestor is a fossil tip as old as its parent, and that node is then pinned: it is no split, and its age is
+no dimension of its own. Only the moves in `fossils` and the guided regraft may pin a node or set it free.
 """
 
 from typing import NamedTuple
@@ -9,6 +12,8 @@ from typing import NamedTuple
 from revpy.kernels.maths import random_index
 from revpy.kernels.types import IntMatrix, Ints, Rng, Vector
 from revpy.phylo.live_tree import NO_NODE
+
+_TRIES_FOR_A_SPLIT = 8
 
 
 class Moving(NamedTuple):
@@ -18,6 +23,7 @@ class Moving(NamedTuple):
     root_age: Vector  # its last element, which may lie outside `times`
     tip_count: int
     work: Ints  # a cell for each node
+    has_ancestors: bool  # else a branch of length 0 is a mere accident of the starting tree
 
 
 def current_ages(tree: Moving) -> Vector:
@@ -33,6 +39,41 @@ def inner_node(tree: Moving, rng: Rng) -> int:
 
 def either_child(tree: Moving, rng: Rng, node: int) -> int:
     return int(tree.children[node, random_index(rng, 2)])
+
+
+def ancestor_at(tree: Moving, node: int) -> int:
+    """The sampled ancestor that pins an internal node, or NO_NODE. Ask before the node's age is changed."""
+    if tree.has_ancestors:
+        for place in range(2):
+            child = tree.children[node, place]
+            if child < tree.tip_count and tree.root_age[child] == tree.root_age[node] > 0:
+                return int(child)
+    return NO_NODE
+
+
+def is_pinned(tree: Moving, node: int) -> bool:
+    return ancestor_at(tree, node) != NO_NODE
+
+
+def inner_split(tree: Moving, rng: Rng) -> int:
+    """An inner node that is not pinned, or NO_NODE if a few tries find none."""
+    for _ in range(_TRIES_FOR_A_SPLIT):
+        node = inner_node(tree, rng)
+        if not is_pinned(tree, node):
+            return node
+    return NO_NODE
+
+
+def child_to_exchange(tree: Moving, rng: Rng, node: int) -> int:
+    """Either, but that a sampled ancestor stays with its node."""
+    ancestor = ancestor_at(tree, node)
+    return either_child(tree, rng, node) if ancestor == NO_NODE else sibling(tree, ancestor)
+
+
+def child_to_take_along(tree: Moving, rng: Rng, node: int) -> int:
+    """Either, but that a sampled ancestor goes where its node goes."""
+    ancestor = ancestor_at(tree, node)
+    return either_child(tree, rng, node) if ancestor == NO_NODE else ancestor
 
 
 def sibling(tree: Moving, node: int) -> int:
