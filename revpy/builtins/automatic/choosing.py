@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import revpy.builtins.histories.moves
 import revpy.builtins.moves.events
 import revpy.builtins.moves.integers
 import revpy.builtins.moves.mixtures
@@ -18,6 +19,7 @@ from revpy.builtins.automatic.structure import Group, Structure
 from revpy.builtins.distributions.events import AutocorrelatedEvents, IndependentEvents
 from revpy.builtins.distributions.mixtures import Mixture, ReversibleJump
 from revpy.builtins.distributions.proportions import Multinomial
+from revpy.builtins.histories.ctmc import AugmentedCTMC
 from revpy.builtins.moves.declaring import move_named
 from revpy.builtins.tree_priors.constrained import innermost
 from revpy.builtins.tree_priors.empirical import EmpiricalTree
@@ -205,6 +207,10 @@ class _Chooser:
             self._add_tree_moves(variable)
         elif isinstance(family, IndependentEvents):
             self._add_event_moves(variable)
+        elif isinstance(family, AugmentedCTMC):
+            for graph in "node", "branch":
+                weight = variable.state.records.shape[0] / 4 * self.share
+                self.named("mvCharacterHistory", variable, None, 1.0, graph, weight=weight)
         elif isinstance(family, Mixture):
             self.named("mvMixtureAllocation", variable)
         elif isinstance(family, EmpiricalTree):
@@ -225,7 +231,7 @@ class _Chooser:
 
 def automatic_moves(lowering: Lowering, own: Sequence[BuiltMove]) -> list[Move]:
     """For every free variable if the script has no moves, and else for what those leave free."""
-    free = [variable for variable in lowering.states if not variable.clamped]
+    free = [variable for variable in lowering.states if variable.can_move]
     if not free:
         raise RevError("every variable of the model is clamped, so there is nothing to sample")
     freedom = allowed_by(lowering, own) if own else {variable: whole_freedom(variable) for variable in free}

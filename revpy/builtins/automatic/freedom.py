@@ -38,7 +38,8 @@ def _freedom(lowering: Lowering, variable: Stochastic, moves: Sequence[BuiltMove
         return Freedom(any(built.move.name.startswith(_ON_EVERY_TIME) for built in used), state.parents in written)
     if isinstance(state, Events):  # moves on values are for one column each
         return Freedom(state.number in written, state.number in written)
-    is_fixed_on_purpose = variable.chosen or len(used) < len(moves)
+    is_placed = variable.chosen and not variable.distribution.family.has_hidden_part
+    is_fixed_on_purpose = is_placed or len(used) < len(moves)
     if not used or not is_symbolic(state):
         return Freedom(not is_fixed_on_purpose, not is_fixed_on_purpose)
     whole = [built for built in used if not (built.move.name.startswith(_PARTIAL) or built.proposal.keeps_sign)]
@@ -51,5 +52,5 @@ def allowed_by(lowering: Lowering, moves: Sequence[BuiltMove]) -> dict[Stochasti
     for built in moves:
         for variable in built.variables:
             by_variable[variable].append(built)
-    found = {v: _freedom(lowering, v, by_variable[v]) for v in lowering.states if not v.clamped}
+    found = {v: _freedom(lowering, v, by_variable[v]) for v in lowering.states if v.can_move}
     return {variable: freedom for variable, freedom in found.items() if any(freedom)}
