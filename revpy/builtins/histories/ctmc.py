@@ -6,23 +6,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from revpy.builtins.characters.types import DISCRETE
+from revpy.builtins.characters.types import DISCRETE, index_of
 from revpy.builtins.distributions.declaring import distribution, fixed
 from revpy.builtins.markov.ctmc import PhyloCTMC
 from revpy.builtins.markov.process import Process
+from revpy.builtins.monitors.columns import sampler
+from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.builtins.rates.types import stationary_frequencies
 from revpy.engine.lowering import total
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
+from revpy.graph.types import ANY
 from revpy.kernels.memory import call_compiled
-from revpy.kernels.operands import Slot, check_memory, is_symbolic
+from revpy.kernels.operands import Slot, check_memory, is_symbolic, shape_of
 from revpy.kernels.steps import array_step, gather, is_numeric, run, scalar_step
 from revpy.kernels.types import Cube, IntMatrix, Rng
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.histories import records
 from revpy.phylo.histories.proposals import draw_records
 from revpy.phylo.histories.records import Speeds
-from revpy.phylo.histories.values import AugmentedData, LiveAugmented, Paths, Tips
+from revpy.phylo.histories.values import AugmentedData, LiveAugmented, LiveHistory, Paths, Tips
 from revpy.phylo.markov import simulation
 from revpy.phylo.markov.histories import draw_node_states
 from revpy.phylo.markov.patterns import tip_codes
@@ -189,6 +192,17 @@ class AugmentedCTMC(Family):
         if len(state.tips.alphabet.states) != drawn.states:
             return drawn
         return drawn._replace(tips=Tips(drawn.tips.names, state.tips.alphabet, drawn.tips.allowed, None))
+
+    def node_states(self, value: LiveAugmented, *parameters: Any) -> NodeStates:
+        paths, (tips, table) = value.paths, value.paths
+        ends = (array_step(shape_of(table)[:2], records.cell_of_each, table, c) for c in (records.START, records.END))
+        labels = tips.alphabet.states if len(tips.alphabet.states) >= paths.states else map(str, range(paths.states))
+        return NodeStates(value.tree, tips.alphabet.name, tuple(labels), *ends)
+
+    def character_map(self, value: LiveAugmented, character: int, *parameters: Any) -> CharacterMap:
+        site = index_of(character, value.paths.sites, "character")
+        slots, read = sampler(LiveHistory(value.tree, value.paths, site), ANY)
+        return CharacterMap(value.tree, slots, lambda cells: read(cells).timed_stays())
 
     def blind_spot(self, state: Paths, written: set[Slot], *parameters: Any) -> str:
         advice = 'no move changes the states of the nodes in {}; add mvCharacterHistory with graph="node"'

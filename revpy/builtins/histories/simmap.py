@@ -28,8 +28,7 @@ _KEY = "path"
 @as_text.register
 def _as_simmap(history: History, _: Mapping[str, Any]) -> str:
     branches = [
-        "{" + ":".join([f"{state:.0f},{share * length:.10g}" for state, share in stays.tolist()[::-1]]) + "}"
-        for stays, length in zip(history.stays, history.tree.lengths.tolist())
+        "{" + ":".join([f"{state},{time:.10g}" for state, time in stays[::-1]]) + "}" for stays in history.timed_stays()
     ]
     return simmap(history.tree, branches)
 

@@ -83,6 +83,12 @@ def continuity(records: Cube, parents: Ints) -> float:
     return 0.0
 
 
+def cell_of_each(out: Matrix, records: Cube, cell: int) -> None:
+    for node in range(out.shape[0]):
+        for site in range(out.shape[1]):
+            out[node, site] = records[node, site, cell]
+
+
 def _uniform(generator: Ints) -> float:
     generator[0] = generator[0] * _MULTIPLIERS[0] % _MODULI[0]
     generator[1] = generator[1] * _MULTIPLIERS[1] % _MODULI[1]

@@ -93,6 +93,13 @@ class History:
     def states(self) -> int:
         return self.known_states or int(np.vstack(self.stays)[:, 0].max()) + 1
 
+    def timed_stays(self) -> list[list[tuple[int, float]]]:
+        """With times in place of shares."""
+        return [
+            [(int(state), share * length) for state, share in rows.tolist()]
+            for rows, length in zip(self.stays, self.tree.lengths.tolist())
+        ]
+
 
 class LiveHistory(NamedTuple):
     tree: Any
