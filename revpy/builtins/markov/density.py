@@ -11,7 +11,7 @@ from revpy.kernels.operands import Scratch, is_symbolic, size_of
 from revpy.kernels.steps import array_step, gather, scalar_step
 from revpy.phylo.alignments.actions import FEWEST_STATES, logs_by_vectors
 from revpy.phylo.alignments.branches import Rates
-from revpy.phylo.alignments.centring import centred
+from revpy.phylo.alignments.centring import can_be_centred, centred
 from revpy.phylo.alignments.likelihood import Roots, summed_sites
 from revpy.phylo.markov import codings, mixing
 from revpy.phylo.markov.patterns import Patterns
@@ -68,7 +68,7 @@ def _summed_together(process: Process, patterns: Patterns) -> Any:
         invariable = array_step(invariable.shape, mixing.invariable_states, frequencies, shares, process.invariable)
     roots, rates = Roots(weights, frequencies, invariable), _rates(process, speeds, kinds)
     tree = process.live_tree
-    if not (tree.rooted or tree.has_fixed_topology) and process.root is None and is_reversible(process.q):
+    if can_be_centred(tree) and process.root is None and is_reversible(process.q):
         tree = centred(tree)
     return summed_sites(tree, patterns, process.with_errors(patterns.table), rates, roots)
 

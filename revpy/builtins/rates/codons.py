@@ -12,7 +12,7 @@ import numpy as np
 from revpy.builtins.core.vectors import length
 from revpy.builtins.distributions.conditions import each, guarded
 from revpy.builtins.rates.reversible import hasegawa, kimura
-from revpy.builtins.rates.types import stationary_frequencies
+from revpy.builtins.rates.types import equilibrium_of, in_balance, stationary_frequencies
 from revpy.builtins.registry import function
 from revpy.errors import RevError
 from revpy.kernels.steps import array_step, gather
@@ -62,18 +62,35 @@ def _per_nucleotide(out: Matrix, q: Matrix, frequencies: Vector) -> None:
             out[i, j] *= 3
 
 
+def _favour(out: Vector, before: Vector, fitnesses: Vector, of_codons: Ints) -> None:
+    best, total = -math.inf, 0.0
+    for fitness in fitnesses:
+        best = max(best, fitness)
+    for codon in range(out.size):
+        out[codon] = before[codon] * math.exp(fitnesses[of_codons[codon]] - best)
+        total += out[codon]
+    for codon in range(out.size):
+        out[codon] /= total
+
+
 def _mutations(submodel: Any, targets: Any = None) -> Any:
-    targets = np.ones(_COUNT) if targets is None else targets
-    return array_step((_COUNT, _COUNT), _mutate, _substitutions(), _sized(submodel, 4, "submodel"), targets)
+    """With `targets`, the submodel must be symmetric."""
+    weights = np.ones(_COUNT) if targets is None else targets
+    q = array_step((_COUNT, _COUNT), _mutate, _substitutions(), _sized(submodel, 4, "submodel"), weights)
+    if (bases := equilibrium_of(submodel)) is None:
+        return q
+    return in_balance(q, by_base(bases) if targets is None else targets)
 
 
-def _selected(q: Any, omega: Any, fitnesses: Any = None, by_codon: bool = True, stationary: Any = None) -> Any:
-    of_codons = np.arange(_COUNT) if by_codon else _MEANINGS
-    fitnesses = np.zeros(_COUNT) if fitnesses is None else _sized(fitnesses, of_codons.max() + 1, "fitnesses")
-    q = array_step((_COUNT, _COUNT), _select, _sized(q, _COUNT, "submodel"), _MEANINGS, omega, fitnesses, of_codons)
-    return array_step(
-        (_COUNT, _COUNT), _per_nucleotide, q, stationary_frequencies(q) if stationary is None else stationary
-    )
+def _selected(before: Any, omega: Any, fitnesses: Any = None, by_codon: bool = True) -> Any:
+    of_codons, shape = np.arange(_COUNT) if by_codon else _MEANINGS, (_COUNT, _COUNT)
+    given = np.zeros(_COUNT) if fitnesses is None else _sized(fitnesses, of_codons.max() + 1, "fitnesses")
+    q = array_step(shape, _select, _sized(before, _COUNT, "submodel"), _MEANINGS, omega, given, of_codons)
+    if (frequencies := equilibrium_of(before)) is None:
+        return array_step(shape, _per_nucleotide, q, stationary_frequencies(q))
+    if fitnesses is not None:
+        frequencies = array_step((_COUNT,), _favour, frequencies, fitnesses, of_codons)
+    return in_balance(array_step(shape, _per_nucleotide, q, frequencies), frequencies)
 
 
 def _products(out: Vector, bases: IntMatrix, frequencies: Matrix) -> None:
@@ -113,8 +130,7 @@ def goldman_yang(omega: Any, kappa: Any, frequencies: Any) -> Any:
 
     > fnCodonGY94(0.2, 2, fnF1x4(simplex(1, 2, 3, 4))).size()
     """
-    q = _mutations(kimura(kappa), _sized(frequencies, _COUNT, "codonFrequencies"))
-    return _selected(q, omega, stationary=frequencies)
+    return _selected(_mutations(kimura(kappa), _sized(frequencies, _COUNT, "codonFrequencies")), omega)
 
 
 @guarded("fnCodon(omega: RealPos, codonFrequencies: Simplex) -> RateMatrix", _OMEGA)
@@ -141,7 +157,7 @@ def muse_gaut_kappa(kappa: Any, omega: Any, frequencies: Any) -> Any:
 
     > fnCodonMG94K(2, 0.2, simplex(1, 2, 3, 4)).size()
     """
-    return _selected(_mutations(hasegawa(kappa, frequencies)), omega, stationary=by_base(frequencies))
+    return _selected(_mutations(hasegawa(kappa, frequencies)), omega)
 
 
 @guarded("fnCodonMG94(omega: RealPos, baseFrequencies: Simplex) -> RateMatrix", _OMEGA)

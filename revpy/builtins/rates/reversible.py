@@ -8,10 +8,9 @@ import numpy as np
 
 from revpy.builtins.core.vectors import length
 from revpy.builtins.distributions.conditions import each, guarded
-from revpy.builtins.rates.types import stationary_frequencies
+from revpy.builtins.rates.types import equilibrium_of, in_balance, stationary_frequencies
 from revpy.builtins.registry import function
 from revpy.errors import RevError
-from revpy.kernels.operands import Slot
 from revpy.kernels.steps import array_step, gather
 from revpy.kernels.types import Ints, Matrix, Vector
 from revpy.phylo.markov import generators
@@ -36,13 +35,15 @@ def reversible(rates: Any, of_pairs: Sequence[int], frequencies: Any, label: str
     frequencies = np.full(n, 1 / n) if frequencies is None else frequencies
     if length(frequencies) != n:
         raise RevError(f"'{label}' has {length(frequencies)} elements, but the model has {n} states")
-    return array_step((n, n), _reversible, rates, np.array(of_pairs, np.int64), frequencies)
+    return in_balance(array_step((n, n), _reversible, rates, np.array(of_pairs, np.int64), frequencies), frequencies)
 
 
 def is_reversible(q: Any) -> bool:
-    """Whether a matrix is so for certain. One that changes in a chain is known to be only if it was built here."""
-    if isinstance(q, Slot):
-        return q.step is not None and q.step.kernel is _reversible
+    """Whether a matrix, or each of a vector, is so for certain. One that changes in a chain must be `in_balance`."""
+    if parts := q if isinstance(q, list) else getattr(q, "parts", None):
+        return all(map(is_reversible, parts))
+    if equilibrium_of(q) is not None:
+        return True
     if not isinstance(q, np.ndarray) or q.ndim != 2:
         return False
     flows = np.asarray(stationary_frequencies(q))[:, None] * q

@@ -7,14 +7,40 @@ import numpy as np
 from revpy.builtins.core.vectors import element, length
 from revpy.builtins.registry import function
 from revpy.graph.types import declare_type
-from revpy.kernels.operands import Scratch
-from revpy.kernels.steps import array_step
-from revpy.kernels.types import Cube, Matrix
+from revpy.kernels.operands import Scratch, Slot
+from revpy.kernels.steps import array_step, copy_cells
+from revpy.kernels.types import Cube, Matrix, Vector
 from revpy.phylo.markov import generators
 from revpy.phylo.markov.uniformisation import exponentials
 
 RATE_GENERATOR = declare_type("RateGenerator")
 RATE_MATRIX = declare_type("RateMatrix", RATE_GENERATOR)
+
+
+class _Balanced(np.ndarray):
+    frequencies: Any = None
+
+
+def _in_balance(out: Vector, q: Vector, frequencies: Vector) -> None:
+    copy_cells(out, q)
+
+
+def in_balance(q: Any, frequencies: Any) -> Any:
+    """Q, marked as reversible at these frequencies. Its rates alone do not tell them if some states never meet."""
+    marked = array_step(q.shape, _in_balance, q, frequencies)
+    if not isinstance(marked, Slot):
+        marked = marked.view(_Balanced)
+        marked.frequencies = np.array(frequencies, float)
+    return marked
+
+
+def equilibrium_of(q: Any) -> Any:
+    """The frequencies that `in_balance` was given for this matrix, or None."""
+    if not isinstance(q, Slot):
+        return getattr(q, "frequencies", None)
+    if q.step and q.step.kernel is copy_cells:
+        return equilibrium_of(q.step.operands[0])
+    return q.step.operands[1] if q.step and q.step.kernel is _in_balance else None
 
 
 @function("[](x: RateGenerator, index: Integer) -> Real[]", traceable=True)
@@ -48,8 +74,12 @@ def state_descriptions(q: Any) -> list[str]:
 def stationary_frequencies(q: Any) -> Any:
     """The frequencies that the states settle at. If those depend on the start, it is from equal frequencies.
 
+    A model that is built from base or codon frequencies has those.
+
     > fnFreeK([1, 3]).getStationaryFrequencies()
     """
+    if (known := equilibrium_of(q)) is not None:
+        return known
     n = length(q)
     return array_step((n,), generators.stationary, q, Scratch((n + 3, n)))
 

@@ -50,6 +50,7 @@ class Transitions(NamedTuple):
 class Branches(NamedTuple):
     transitions: Transitions
     live_powers: Ints  # by source
+    leaders: Ints  # by source: an earlier one with the same matrix, whose series it uses, or else itself
     seen_times: Vector
     seen_speeds: Vector
     seen_matrices: Vector
@@ -62,12 +63,12 @@ class Branches(NamedTuple):
 def new_branches(rates: Rates, slots: int) -> Any:
     n, kinds = rates.states, len(rates.sources)
     width, sources = width_for(n), size_of(rates.matrices) // n**2
-    live, live_powers = (Scratch(size, dtype="int64", restored=True) for size in (slots, sources))
+    live, *by_source = (Scratch(size, dtype="int64", restored=True) for size in (slots, sources, sources))
     seen = [Scratch(size, math.nan, restored=True) for size in (slots, kinds, sources * n**2)]
     transitions = Transitions._make([live, Scratch((slots * 2 * kinds * width, width)), kinds])
     series = new_series(0 if rates.are_transitions else 2 * sources, n)
     queue = Scratch((_MOST_QUEUED, most_terms(n))), Scratch((_MOST_QUEUED, 3), dtype="int64")
-    return Branches._make([transitions, live_powers, *seen, Scratch(sources, dtype="int64"), series, *queue])
+    return Branches._make([transitions, *by_source, *seen, Scratch(sources, dtype="int64"), series, *queue])
 
 
 def note_change(seen: Vector, values: Vector, start: int, size: int) -> bool:
@@ -88,7 +89,7 @@ def _copy_of(b: Branches, rates: Rates, slot: int, kind: int) -> int:
     """The live series for a slot's matrix, or -1 if the matrix is given."""
     if rates.are_transitions or slot >= rates.sources.shape[1]:
         return -1
-    source = rates.sources[kind, slot]
+    source = b.leaders[rates.sources[kind, slot]]
     return int(2 * source + b.live_powers[source])
 
 
@@ -182,14 +183,27 @@ def fill_many(stale: Ints, b: Branches, rates: Rates) -> None:
         _sum_queue(b, queued_copy, count)
 
 
+def _leader_for(b: Branches, source: int, size: int) -> int:
+    """Scripts often build one matrix again for each branch that has it."""
+    for other in range(source):
+        cell = 0
+        while cell < size and b.seen_matrices[other * size + cell] == b.seen_matrices[source * size + cell]:
+            cell += 1
+        if cell == size and b.leaders[other] == other:
+            return other
+    return source
+
+
 def find_stale(stale: Ints, b: Branches, rates: Rates) -> None:
     """Set `stale` to whether each slot needs new matrices."""
     n, (kinds, branches), any_new = rates.states, rates.sources.shape, False
     for source in range(b.is_new.size):
         b.is_new[source] = note_change(b.seen_matrices, rates.matrices, source * n * n, n * n)
-        if b.is_new[source]:
-            any_new, b.live_powers[source] = True, 1 - b.live_powers[source]
-            if not rates.are_transitions:
+        any_new |= b.is_new[source] != 0
+        if not rates.are_transitions and b.is_new[source] | b.is_new[b.leaders[source]]:
+            b.leaders[source] = _leader_for(b, source, n * n) if n > 4 else source
+            if b.leaders[source] == source:
+                b.live_powers[source] ^= 1
                 q = rates.matrices[source * n * n : (source + 1) * n * n].reshape((n, n))
                 begin_series(b.series, 2 * source + b.live_powers[source], q)
     all_new = note_change(b.seen_speeds, rates.speeds, 0, kinds)

@@ -1,7 +1,7 @@
 """Prune an unrooted tree towards its middle.
 
-Topology moves leave the top node ever further out, and a change costs as many joins as it lies deep. Under a reversible
-model at equilibrium, any node can serve as the top.
+Topology moves leave the top node ever further out, and a change costs as many joins as it lies deep. On any tree,
+smaller subtrees have more repeats. Under a reversible model at equilibrium, any node can serve as the top.
 """
 
 from revpy.kernels.operands import Scratch
@@ -24,6 +24,14 @@ def _hang_from_middle(out: Ints, parents: Ints, postorder: Ints, sizes: Ints, nu
     for node in range(root):
         out[node] = numbers[node if 2 * sizes[node] > parents.size else parents[node]]
     out[root] = parents[root]
+
+
+def can_be_centred(tree: LiveTree) -> bool:
+    """A fixed topology may have polytomies, whose children are taken in an order of their own."""
+    if not tree.has_fixed_topology:
+        return not tree.rooted
+    *others, of_root = map(len, tree.frame.example.child_lists)
+    return max(others) <= 2 <= of_root <= 3
 
 
 def centred(tree: LiveTree) -> LiveTree:
