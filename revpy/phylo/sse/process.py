@@ -42,6 +42,9 @@ class Process(NamedTuple):
     events: IntMatrix  # those that change a state
     event_rates: Vector
     pace: Vector
+    single_events: int  # the first so many are summed one by one, and the rest through `buds`
+    buds: Matrix  # like `shifts`: buds[COLUMNS + k, i] is the rate of i -> (i, k)
+    bud_links: IntMatrix
 
 
 def process_of(
@@ -55,11 +58,30 @@ def process_of(
     links = array_step((width // WIDTH, 1 + states), _find_links, shifts)
     # An event and its mirror image count as one.
     merged, groups = np.unique(np.column_stack([events[:, 0], np.sort(events[:, 1:])]), axis=0, return_inverse=True)
+    order = np.argsort(_is_budding(merged), kind="stable")
+    merged, groups = merged[order], np.argsort(order)[groups]
     changing = (merged != merged[:, :1]).any(axis=1)
     places = np.where(changing, changing.cumsum() - 1, -1)[groups.ravel()]
     changes = array_step((int(changing.sum()),), add_up, event_rates, places) if changing.any() else np.zeros(0)
     pace = array_step((4,), _find_pace, states, rates, shifts, shift_rates[0], age)
-    return Process(states, rates, shifts, links, *shift_rates, merged[changing], changes, pace)
+    buds = _buds_of(merged[changing], changes, states)
+    return Process(states, rates, shifts, links, *shift_rates, merged[changing], changes, pace, *buds)
+
+
+def _is_budding(events: IntMatrix) -> Any:
+    """Whether one daughter keeps the parent's state."""
+    return (events[:, 1:] == events[:, :1]).any(axis=1)
+
+
+def _buds_of(events: IntMatrix, rates: Any, states: int) -> tuple[int, Any, IntMatrix]:
+    """The budding events come last. A few are quicker one by one."""
+    budding, width = _is_budding(events), padded(states)
+    if budding.sum() < WIDTH:
+        return len(events), np.zeros((0, width)), np.zeros((0, 1 + states), np.int64)
+    shape, parents = (COLUMNS + states, width), events[:, 0]
+    places = np.where(budding, (COLUMNS + events[:, 1:].sum(axis=1) - parents) * width + parents, -1)
+    links = array_step((width // WIDTH, 1 + states), _find_links, array_step(shape, add_up, budding * 1.0, places))
+    return int((~budding).sum()), array_step(shape, add_up, rates, places), links
 
 
 def _rates_by_state(

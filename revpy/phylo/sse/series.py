@@ -36,6 +36,7 @@ from revpy.phylo.sse.process import (
 
 MOST_TERMS = 24
 END, _FROM_EVENTS, SERIES_ROWS = range(MOST_TERMS + 1, MOST_TERMS + 4)  # END is the state after the step
+_BUDS = SERIES_ROWS  # with budding events, the series of their sums follows
 RECIPROCALS = 1 / np.arange(1, END + 1)
 
 # A series ends with two terms that are below a share of its sum. Errors add up over a tree, so the share is
@@ -67,7 +68,8 @@ class Solver(NamedTuple):
 
     @classmethod
     def of(cls, p: Process, branches: int) -> "Solver":
-        arrays: list[Any] = [Scratch((SERIES_ROWS, 2 * p.rates.shape[1])), Scratch(3)]
+        rows = SERIES_ROWS + MOST_TERMS * (p.single_events < len(p.events))
+        arrays: list[Any] = [Scratch((rows, 2 * p.rates.shape[1])), Scratch(3)]
         factors = Scratch((p.links.shape[0], _PAIR * MOST_TERMS))
         kernel: Any = Bound(_step, (p, *arrays, factors, min(TOLERANCE, _TREE_TOLERANCE / branches)))
         return cls(kernel, *arrays)
@@ -115,11 +117,32 @@ def is_large(term: Lanes, whole: Lanes, tolerance: float, floor: float) -> bool:
     return any_above(abs(term), tolerance * abs(whole) + repeat(floor))
 
 
+def _sum_buddings(p: Process, series: Matrix, block: int, n: int) -> tuple[Lanes, Lanes]:
+    """All the events i -> (i, k) together add U - S U to S', where U_i is the sum of their rates times S_k."""
+    width, u, v = p.rates.shape[1], repeat(0.0), repeat(0.0)
+    for link in range(1, 1 + p.bud_links[block // WIDTH, 0]):
+        k = p.bud_links[block // WIDTH, link]
+        column = load(p.buds, COLUMNS + k, block)
+        u, v = u + series[n, k] * column, v + series[n, width + k] * column
+    store(series, _BUDS + n, block, u)
+    store(series, _BUDS + n, width + block, v)
+    su = sv = du = repeat(0.0)
+    for m in range(n + 1):
+        s, earlier = load(series, n - m, block), load(series, _BUDS + m, block)
+        su, sv = su + s * earlier, sv + s * load(series, _BUDS + m, width + block)
+        du = du + load(series, n - m, width + block) * earlier
+    return u - su, v - sv - du
+
+
 def _sum_events(p: Process, series: Matrix, n: int) -> None:
     width = p.rates.shape[1]
-    for column in range(0, 2 * width, WIDTH):
-        store(series, _FROM_EVENTS, column, repeat(0.0))
-    for event in range(p.event_rates.size):
+    for block in range(0, width, WIDTH):
+        to_s = to_d = repeat(0.0)
+        if p.buds.size:
+            to_s, to_d = _sum_buddings(p, series, block, n)
+        store(series, _FROM_EVENTS, block, to_s)
+        store(series, _FROM_EVENTS, width + block, to_d)
+    for event in range(p.single_events):
         i, j, k = p.events[event, 0], p.events[event, 1], p.events[event, 2]
         s = series[n, j] + series[n, k] - series[n, i]
         d = series[n, width + j] + series[n, width + k] - series[n, width + i]
