@@ -27,7 +27,7 @@ _MOST_RANGES = 4096
 _EVENT_TYPES = {"subset_sympatry": "s", "allopatry": "a", "full_sympatry": "f", "jump_dispersal": "j"}
 
 
-def _ranges(areas: int, largest: int) -> tuple[Range, ...]:
+def listed_ranges(areas: int, largest: int) -> tuple[Range, ...]:
     """In the order of the states, as formatDiscreteCharacterData() has them. A `largest` of 0 is no limit."""
     largest = min(largest or areas, areas)
     count = areas if areas > _MOST_RANGES else sum(math.comb(areas, size) for size in range(largest + 1))
@@ -36,7 +36,7 @@ def _ranges(areas: int, largest: int) -> tuple[Range, ...]:
     return tuple(map(frozenset, islice(ordered_ranges(areas, True), count)))
 
 
-def _check_square(label: str, table: Any, areas: int) -> None:
+def check_square(label: str, table: Any, areas: int) -> None:
     rows = set(map(length, table)) if isinstance(table, list) else set(shape_of(table)[1:])
     if length(table) != areas or rows != {areas}:
         raise RevError(f"'{label}' must have {areas or 'some'} rows of {areas or 'as many'} numbers, one for each area")
@@ -86,11 +86,11 @@ def rate_matrix(gains: Any, losses: Any, sizes: Any, null_range: str, largest: i
     > fnDECRateMatrix([[0, rate], [rate, 0]], [[0.1, 0], [0, 0.1]])
     """
     areas = length(gains)
-    _check_square("dispersalRates", gains, areas)
-    _check_square("extirpationRates", losses, areas)
+    check_square("dispersalRates", gains, areas)
+    check_square("extirpationRates", losses, areas)
     if sizes is not None and length(sizes) != areas:
         raise RevError(f"'rangeSize' has {length(sizes)} elements, but there are {areas} areas")
-    ranges = _ranges(areas, fixed(largest, "'maxRangeSize'"))
+    ranges = listed_ranges(areas, fixed(largest, "'maxRangeSize'"))
     changes = _changes(ranges, areas, fixed(null_range, "'nullRange'") != "Exclude")
     q = array_step((len(ranges),) * 2, _range_rates, changes, gains, losses, np.zeros(0) if sizes is None else sizes)
     return RangeMatrix(q, null_range == "CondSurv")
@@ -107,7 +107,7 @@ def _is_connected(found: Range, graph: Any) -> bool:
     return False
 
 
-def _daughters(parent: Range, areas: int, wide: bool, may_part: bool) -> Iterator[tuple[str, Range, Range]]:
+def daughters(parent: Range, areas: int, wide: bool, may_part: bool) -> Iterator[tuple[str, Range, Range]]:
     """Each way to split with its type, in one order of the daughters or in both."""
     yield "s" if len(parent) == 1 else "f", parent, parent
     for area in range(areas):
@@ -128,7 +128,7 @@ def _events(
     for parent in ranges[1:]:
         if links and not _is_connected(parent, links):
             continue
-        for kind, one, other in _daughters(parent, areas, wide, not (bonds and _is_connected(parent, bonds))):
+        for kind, one, other in daughters(parent, areas, wide, not (bonds and _is_connected(parent, bonds))):
             if kind in types or (len(parent) == 1 and kind == "s"):
                 kinds[states[parent], states[one], states[other]] = kind
                 kinds[states[parent], states[other], states[one]] = kind
@@ -146,7 +146,7 @@ def _weigh(out: Vector, values: Vector, places: Ints, shares: Vector) -> None:
 def _graph(label: str, given: Any, areas: int) -> Any:
     if not fixed(given, f"'{label}'"):
         return None
-    _check_square(label, given, areas)
+    check_square(label, given, areas)
     return tuple(map(tuple, given))
 
 
@@ -182,17 +182,17 @@ def split_probabilities(
         raise RevError(f"there are {len(types)} 'eventTypes', but {length(chances)} 'eventProbs'")
     if areas < 1:
         raise RevError("'numCharacters' is the number of areas, and must be at least 1")
-    ranges = _ranges(areas, largest)
+    ranges = listed_ranges(areas, largest)
     graphs = _graph("connectivityGraph", links, areas), _graph("vicarianceGraph", bonds, areas)
     events, places, shares = _events(ranges, types, wide, weighting == "class", *graphs)
     return Cladogenesis.in_proportion(events, array_step(shares.shape, _weigh, chances, places, shares), len(ranges))
 
 
 def _binary_ranges(areas: int) -> tuple[Range, ...]:
-    return tuple(sorted(_ranges(areas, 0), key=lambda found: sum(1 << area for area in found)))
+    return tuple(sorted(listed_ranges(areas, 0), key=lambda found: sum(1 << area for area in found)))
 
 
-def _on_diagonal(out: Matrix, values: Vector) -> None:
+def on_diagonal(out: Matrix, values: Vector) -> None:
     for i in range(values.size):
         for j in range(values.size):
             out[i, j] = values[i] if i == j else 0.0
@@ -211,11 +211,11 @@ def listed_rates(gains: Any, losses: Any, largest: int | None) -> Any:
     > fnFreeK(fnDECRates([[0, 1], [2, 0]], [0.1, 0.2]), rescaled=FALSE)
     """
     areas = length(losses)
-    _check_square("dispersalRates", gains, areas)
+    check_square("dispersalRates", gains, areas)
     changes, n = _changes(_binary_ranges(areas), areas, True), 2**areas
     if fixed(largest, "'maxRangeSize'") is not None:
         changes = changes[(changes[:, 1] < changes[:, 0]) | (changes[:, 4] < largest)]
-    q = array_step((n, n), _range_rates, changes, gains, array_step((areas, areas), _on_diagonal, losses), np.zeros(0))
+    q = array_step((n, n), _range_rates, changes, gains, array_step((areas, areas), on_diagonal, losses), np.zeros(0))
     places = np.flatnonzero(~np.eye(n, dtype=bool))
     return array_step(places.shape, _weigh, q, places, np.ones(places.size))
 
