@@ -235,6 +235,7 @@ class Collection(Computed):
         self.elements: list[Node | None] = []
         self.parents = []
         self._types: Counter[Type] = Counter()
+        self._random_elements: set[Node] = set()
         self.type, self.dirty = vector_of(NOTHING), True
         for index, element in enumerate(elements):
             self._place(index, element)
@@ -245,7 +246,12 @@ class Collection(Computed):
         self.parents.append(element)
         element._adopt(self)
         self._types[element.type] += 1
-        self.type, self.random = vector_of(join_all(self._types)), self.random or element.random
+        self.type = vector_of(join_all(self._types))
+        self._note_randomness(element)
+
+    def _note_randomness(self, element: Node) -> None:
+        (self._random_elements.add if element.random else self._random_elements.discard)(element)
+        self.random = bool(self._random_elements)
 
     def copied(self, copies: Mapping[Node, Node]) -> Self:
         twin = super().copied(copies)
@@ -281,7 +287,7 @@ class Collection(Computed):
             self._types.update({old_type: -1, parent.type: 1})
             self._types = +self._types
             self.type = vector_of(join_all(self._types))
-        self.random = parent.random or (self.random and any(element.random for element in self.parents))
+        self._note_randomness(parent)
 
     def narrowest_type(self) -> Type:
         if self.random:
