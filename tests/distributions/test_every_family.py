@@ -11,7 +11,8 @@ from rev import read_trace, run
 from scipy import optimize, special, stats
 
 from revpy.builtins import load_library
-from revpy.builtins.distributions.declaring import FAMILIES
+from revpy.builtins.distributions.declaring import FAMILIES, KernelFamily
+from revpy.graph.distribution import Family
 
 DRAWS, LEAST_P_VALUE = 1500, 1e-4
 LEVELS = np.array([0.001, 0.1, 0.37, 0.52, 0.9, 0.999])
@@ -230,6 +231,12 @@ def test_every_family_has_a_row():
     load_library()
     tested = {call.partition("(")[0] for call in ALL}
     assert {family.name for family in FAMILIES} - declared_in_tests("DISTRIBUTIONS_TESTED") - tested == set()
+
+
+def test_every_family_of_kernels_says_what_its_support_is():
+    """Without that it runs, but no transform takes it and its only automatic move is a draw from the prior."""
+    load_library()
+    assert [f.name for f in FAMILIES if isinstance(f, KernelFamily) and type(f).support is Family.support] == []
 
 
 @pytest.mark.parametrize("call", ALL)
