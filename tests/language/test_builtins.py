@@ -97,3 +97,11 @@ def test_every_builtin_has_a_valid_declaration_and_help():
     for builtin in load_library().builtins:
         assert builtin.signature.returns, builtin.declaration
         assert builtin.doc.strip(), builtin.declaration
+
+
+def test_a_folder_whose_name_only_starts_with_a_tilde_is_taken_as_it_is(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~old").mkdir()
+    (tmp_path / "~old" / "a.txt").touch()
+    assert value('listFiles("~old")') == ["~old/a.txt"]
+    assert value("getwd()", 'setwd("~old")').endswith("~old")

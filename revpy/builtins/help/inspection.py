@@ -38,7 +38,7 @@ def list_workspace(interpreter: Interpreter, with_builtins: bool, family: str) -
     > x <- 2.5
     > ls()
     """
-    lines = []
+    lines: list[str] = []
     if family == "all":
         rows = [(n, kind_of(v), str(v.type), _value(v, 50)) for n, v in sorted(interpreter.workspace.items())]
         lines += map(str.rstrip, lined_up(rows))
