@@ -102,3 +102,15 @@ def test_a_node_is_recomputed_only_when_read(capsys):
 def test_a_distribution_that_a_loop_gives_follows_its_parameters(items):
     setup = f"m ~ dnNormal(0, 1); priors = [dnNormal(0, 2), dnNormal(m, 1)]; for (d in {items}) y ~ d"
     assert value("y.lnProbability()", f"{setup}; y.clamp(9); m.setValue(9)") == pytest.approx(-0.9189385)
+
+
+def test_an_element_of_a_table_keeps_its_type_in_a_definition():
+    script = """rates <- [[0, 0.3], [2.5]]
+    counts <- [[1, 2], [3, 4]]
+    flags <- [[TRUE], [FALSE]]
+    s ~ dnExponential(1)
+    a := s * rates[2][1]
+    b := counts[2][1]
+    c := flags[2][1]
+    types <- [type(a), type(b), type(c)]"""
+    assert run(script)["types"] == ["RealPos", "Natural", "Bool"]

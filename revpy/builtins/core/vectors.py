@@ -71,7 +71,12 @@ def _pick_array(out: Vector, source: Vector, index: int) -> None:
         out[i] = source[(index - 1) * out.size + i]
 
 
-@function("[](x: Any[], index: Integer) -> Any", traceable=True, result_type=lambda x, _: x.element)
+# Tables are listed, since they are otherwise nearer to a MatrixReal, whose elements are merely Real.
+@function(
+    "[](x: Any[]|Real[][]|Integer[][]|Bool[][], index: Integer) -> Any",
+    traceable=True,
+    result_type=lambda x, _: x.element,
+)
 @function("[](x: MatrixReal, index: Integer) -> Real[]", traceable=True)
 @function("[](x: String, index: Integer) -> String")
 def element(source: Any, index: Any) -> Any:
