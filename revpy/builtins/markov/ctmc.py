@@ -12,9 +12,11 @@ from revpy.builtins.distributions.declaring import distribution, fixed
 from revpy.builtins.markov import density, histories, splitting
 from revpy.builtins.markov.process import Process
 from revpy.builtins.monitors.histories import CharacterMap, NodeStates
+from revpy.builtins.rates.site_models import SiteModel
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
 from revpy.kernels.operands import is_symbolic, shape_of, size_of
+from revpy.kernels.steps import gather
 from revpy.kernels.types import IntMatrix, Rng
 from revpy.language.variables import check_size
 from revpy.phylo.characters import DiscreteData
@@ -38,6 +40,20 @@ def _refuse_the_unimplemented(process: Process, name: str) -> None:
         raise RevError(f"{name}() does not implement storeInternalNodes=TRUE; ancestral states have a monitor")
     if process.type in ("Doublet", "PoMo"):
         raise RevError(f'{name}() does not implement type="{process.type}"')
+
+
+def _spelled_out(process: Process) -> Process:
+    """A site model stands for Q and for the arguments that mix sites."""
+    if not isinstance(model := process.q, SiteModel):
+        return process
+    own = process.root, process.site_matrices, process.site_rates, process.site_rate_weights, process.invariable
+    if any(argument is not None for argument in own):
+        raise RevError("a SiteMixtureModel has its own rootFrequencies, siteMatrices, siteRates and pInv")
+    if len(model.matrices) > 1:
+        process = process._replace(q=gather(model.matrices), site_matrices=model.matrix_weights)
+    else:
+        process = process._replace(q=model.matrices[0])
+    return process._replace(root=model.root, site_rates=model.rates, site_rate_weights=model.rate_weights)
 
 
 def _check_matrices(process: Process) -> None:
@@ -84,10 +100,11 @@ def _draw_data(rng: Rng, process: Process) -> DiscreteData:
 
 
 @distribution(
-    f"dnPhyloCTMC(tree: Tree, Q: {GENERATORS}|EpochRateGenerator[]|GammaEdgeProcess, rootFrequencies: Simplex = NULL"
-    ", branchRates: RealPos|RealPos[] = 1, siteMatrices: Simplex|Bool = NULL, siteRates: RealPos[] = NULL"
-    ", siteRatesProbs: Simplex = NULL, pInv: Probability = NULL, observationErrorProbability: Probability = NULL"
-    ", observationErrorFrequencies: Simplex = NULL, nSites: Natural = 0"
+    f"dnPhyloCTMC(tree: Tree, Q: {GENERATORS}|EpochRateGenerator[]|GammaEdgeProcess|SiteMixtureModel"
+    ", rootFrequencies: Simplex = NULL, branchRates: RealPos|RealPos[] = 1, siteMatrices: Simplex|Bool = NULL"
+    ", siteRates: RealPos[] = NULL, siteRatesProbs: Simplex = NULL, pInv: Probability = NULL"
+    ", observationErrorProbability: Probability = NULL, observationErrorFrequencies: Simplex = NULL"
+    ", nSites: Natural = 0"
     ", type: String = NULL {DNA|RNA|AA|Codon|Doublet|PoMo|Protein|Standard|NaturalNumbers|Binary|Restriction}"
     ', treatAmbiguousAsGap: Bool = FALSE, coding: String = "all" {all|noabsencesites|nopresencesites|informative'
     "|variable|nosingletonpresence|nosingletonabsence|nosingletons}, storeInternalNodes: Bool = FALSE"
@@ -101,6 +118,8 @@ class PhyloCTMC(Family):
     result of fnEpoch() or fnGammaEdges(). The root's frequencies are Q's stationary ones unless given. Each site takes
     one of the siteRates, with equal probabilities unless siteRatesProbs is given. With probability pInv it never
     changes, and the other sites' rates are divided by 1 - pInv. A polymorphic tip counts as uncertain.
+
+    Q may also be a SiteMixtureModel, as from fnGammaASRV(), which then says all that varies across sites.
 
     With observationErrorProbability, that share of the cells is recorded as a draw from observationErrorFrequencies,
     by default equal, in place of the true state.
@@ -116,7 +135,7 @@ class PhyloCTMC(Family):
     """
 
     def process(self, *parameters: Any) -> Process:
-        return Process(*parameters)
+        return _spelled_out(Process(*parameters))
 
     def check(self, *parameters: Any) -> None:
         process = self.process(*parameters)
