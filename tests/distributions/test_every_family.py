@@ -145,10 +145,20 @@ def entry(*index):
 
 COVARIANCE, SIGMA = np.array([[4, 0.6], [0.6, 1]]), "fnVarCovar([a, 1.0], [p])"
 EVENTS, COUNT = 'dnPoisson(a), [dnUniform(0, 5), dnNormal(0, 1)], ["time", "size"], [0, 1]', lambda e: e.number
+RATES = np.array([1.0, 3.0, 2.0])
 JOINT = {
     "dnDirichlet([a, p, 4.0])": Joint(
         lambda x: stats.dirichlet.logpdf(x, [2, 0.3, 4]),
         [(entry(0), stats.beta(2, 4.3)), (entry(1), stats.beta(0.3, 6))],
+    ),
+    # Multiplied by beta and normalised, it is Dirichlet; the last two terms are that map's Jacobian.
+    "dnScaledDirichlet([a, p, 4.0], [1.0, 3.0, a])": Joint(
+        lambda x: (
+            stats.dirichlet.logpdf(np.multiply(x, RATES) / np.dot(x, RATES), [2, 0.3, 4])
+            + np.log(RATES).sum()
+            - 3 * np.log(np.dot(x, RATES))
+        ),
+        [(lambda x: x[0] / np.dot(x, RATES), stats.beta(2, 4.3)), (lambda x: x[0] / x[2], stats.betaprime(2, 4, 0, 2))],
     ),
     "dnMultinomial(simplex(1, a, 5), 9)": Joint(
         lambda x: float(stats.multinomial.logpmf(x, 9, [1 / 8, 2 / 8, 5 / 8])),

@@ -63,6 +63,10 @@ TWO_MODES = Target(
 POISSON = Target("x ~ dnPoisson(2.5)", {"x": stats.poisson(2.5)})
 COIN = Target("x ~ dnBernoulli(0.3)", {"x": stats.bernoulli(0.3)})
 FAIR_COIN = Target("x ~ dnBernoulli(0.5)", {"x": stats.bernoulli(0.5)})
+COINS = Target(
+    "for (i in 1:3) x[i] ~ dnBernoulli(0.3)",
+    {"x[1]": stats.bernoulli(0.3), "x[3]": stats.bernoulli(0.3), "sum(x)": stats.binom(3, 0.3)},
+)
 COUNTS = Target(
     "x ~ dnMultinomial(simplex(1, 2, 5), 9)", {"x[1]": stats.binom(9, 1 / 8), "x[3]": stats.binom(9, 5 / 8)}
 )
@@ -230,6 +234,8 @@ TABLE = {
     "mvMatrixElementSlide": symmetric(("x", ROWS)),
     "mvMatrixElementScale": with_ratio(("x", ROWS)),
     "mvVectorSingleElementSlide": symmetric(("x", GAMMAS), ("x", IID), ("x", JUMPS)),
+    "mvMultipleElementVectorScale": with_ratio(("x, 2", GAMMAS), ("x, 3", IID), ("x, 2", JUMPS)),
+    "mvVectorBinarySwitch": symmetric(("x", COINS), ("x, 0.3, [1, 3]", COINS.helped("x[2]"))),
     "mvVectorSingleElementScale": with_ratio(("x", GAMMAS), ("x", IID), ("x", JUMPS)),
     "mvVectorFixedSingleElementSlide": symmetric(("x, element=3", IID.helped("x"))),
     "mvVectorElementSwap": symmetric(("x", GAMMAS.helped(*ELEMENTS)), ("x, neighborsOnly=FALSE", JUMPS)),

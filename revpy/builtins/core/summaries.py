@@ -161,6 +161,15 @@ def simplex_of(weights: list[Any]) -> Any:
     return simplex(gather(weights))
 
 
+@function("Simplex|simplex(x1: RealPos, x2: RealPos, ...: RealPos) -> Simplex", traceable=True)
+def simplex_of_labelled(first: Any, second: Any, others: list[Any]) -> Any:
+    """The same, with labels for the first two weights.
+
+    > simplex(x1=1, x2=3)
+    """
+    return simplex_of([first, second, *others])
+
+
 @function("posteriorPredictiveProbability(v: Real[], x: Real) -> Simplex")
 def tail_fractions(values: list[float], x: float) -> Any:
     """The fractions of v that lie below x, at it, and above it.

@@ -7,6 +7,7 @@ from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.distributions.counts import is_whole_between, log_factorial, random_binomial
 from revpy.builtins.distributions.declaring import KernelFamily, distribution
 from revpy.builtins.distributions.gammas import positive_exp, random_log_gamma
+from revpy.errors import RevError
 from revpy.graph.distribution import Support
 from revpy.kernels.maths import lgamma, log, xlogy
 from revpy.kernels.operands import Shape, shape_of
@@ -55,6 +56,53 @@ class Dirichlet(KernelFamily):
             largest = max(largest, out[i])
         for i in range(out.size):
             out[i] = positive_exp(out[i] - largest)
+            total += out[i]
+        for i in range(out.size):
+            out[i] /= total
+
+
+_dirichlet_constant, _dirichlet_density, _sample_dirichlet = Dirichlet.constant, Dirichlet.density, Dirichlet.sample
+
+
+@distribution("dnScaledDirichlet(alpha: RealPos[], beta: RealPos[]) ~ Simplex")
+class ScaledDirichlet(KernelFamily):
+    """The shares that independent gamma variables, with shapes alpha and rates beta, have of their sum.
+
+    > shares ~ dnScaledDirichlet([2, 3, 4], [1, 2, 3])
+    """
+
+    requires = positive("alpha", "beta")
+
+    def check(self, alpha: Any, beta: Any) -> None:
+        if shape_of(alpha) != shape_of(beta):
+            raise RevError("dnScaledDirichlet() needs a beta for each alpha")
+
+    def shape(self, *parameters: Any) -> Shape:
+        return shape_of(parameters[0])
+
+    def support(self, *_: Any) -> Support:
+        return Support("simplex", 0.0, 1.0)
+
+    @staticmethod
+    def constant(alpha: Vector, beta: Vector) -> float:
+        result = _dirichlet_constant(alpha)
+        for i in range(alpha.size):
+            result += alpha[i] * log(beta[i])
+        return result
+
+    @staticmethod
+    def density(x: Vector, constant: float, alpha: Vector, beta: Vector) -> float:
+        shapes = weighted = 0.0
+        for i in range(x.size):
+            shapes, weighted = shapes + alpha[i], weighted + beta[i] * x[i]
+        return _dirichlet_density(x, constant, alpha) - shapes * log(weighted) if weighted > 0 else -math.inf
+
+    @staticmethod
+    def sample(out: Vector, rng: Rng, alpha: Vector, beta: Vector) -> None:
+        _sample_dirichlet(out, rng, alpha)
+        total = 0.0
+        for i in range(out.size):
+            out[i] /= beta[i]
             total += out[i]
         for i in range(out.size):
             out[i] /= total

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
+from revpy.builtins.core.summaries import normalize
 from revpy.builtins.distributions.conditions import guarded, positive
 from revpy.builtins.distributions.declaring import fixed
 from revpy.builtins.distributions.positive import beta_cdf, beta_quantile, gamma_cdf, gamma_quantile
 from revpy.graph.distribution import Distribution
-from revpy.graph.types import Type, vector_of
+from revpy.graph.types import REAL, REAL_POS, Type, fits, vector_of
 from revpy.kernels.operands import Shape
 from revpy.kernels.steps import array_step
 from revpy.kernels.types import Quantile, Vector, apply
@@ -134,3 +135,35 @@ def discretize(base: Distribution, count: Any) -> Any:
     > categories := fnDiscretizeDistribution(dnLognormal(ln(rate), 0.587), 6)
     """
     return array_step(category_shape(count), middle_quantiles, base.bound("quantile"))
+
+
+@guarded(
+    "fnNormalizedQuantile(contDistribution: Distribution__Real, numCategories: Integer) -> Real[]",
+    positive("numCategories"),
+    result_type=lambda base, _: vector_of(REAL_POS if fits(base.draws, REAL_POS) else REAL),
+)
+def normalized_quantiles(base: Distribution, count: Any) -> Any:
+    """The medians of equally probable slices of a distribution, scaled to have mean 1.
+
+    > site_rates := fnNormalizedQuantile(dnLognormal(0, rate), 4)
+    """
+    return normalize(discretize(base, count), 1.0)
+
+
+def _beta_pieces(out: Vector, alpha: float, beta: float) -> None:
+    start = 0.0
+    for i in range(out.size):
+        end = beta_quantile(alpha, beta, (i + 1) / out.size) if i + 1 < out.size else 1.0
+        out[i], start = end - start, end
+
+
+@guarded(
+    "fnBetaBrokenStick(alpha: RealPos, beta: RealPos, numCats: Natural) -> Simplex",
+    positive("alpha", "beta", "numCats"),
+)
+def broken_stick(alpha: Any, beta: Any, count: Any) -> Any:
+    """The widths of equally probable slices of a beta distribution.
+
+    > fnBetaBrokenStick(2, 3, numCats=4)
+    """
+    return array_step(category_shape(count), _beta_pieces, alpha, beta)
