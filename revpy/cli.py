@@ -20,7 +20,8 @@ _USAGE = """revpy [options] [script.Rev [args ...]]
        revpy [options] -e EXPR [-e EXPR ...] [args ...]
        revpy check [options] script.Rev [args ...]
        revpy summarize [--burnin N] TRACE ...
-       revpy plot KIND FILE ... [-o FIGURE] [options]"""
+       revpy plot KIND FILE ... [-o FIGURE] [options]
+       revpy --precompile [script.Rev ...]"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -154,6 +155,18 @@ def _plot(arguments: Sequence[str]) -> None:
     plot(_Parser(prog="revpy plot", description=description), arguments)
 
 
+def _precompile(arguments: Sequence[str]) -> None:
+    parser = _Parser(
+        prog="revpy --precompile",
+        description="Compile numerical code into this install, for all its users. Nothing else is changed.",
+    )
+    parser.add_argument("scripts", nargs="*", metavar="script", help="only what these need; by default, every builtin")
+    scripts = parser.parse_args(arguments).scripts
+    from revpy.precompiling import precompile
+
+    precompile(scripts)
+
+
 def _burnin(text: str) -> int | float:
     try:
         return int(text) if text.isdecimal() else float(text)
@@ -161,7 +174,12 @@ def _burnin(text: str) -> int | float:
         raise argparse.ArgumentTypeError(f"a burn-in is a fraction or a whole number, not '{text}'") from None
 
 
-_COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {"check": _check, "summarize": _summarize, "plot": _plot}
+_COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
+    "check": _check,
+    "summarize": _summarize,
+    "plot": _plot,
+    "--precompile": _precompile,
+}
 
 
 def _report(problem: RevError | KeyboardInterrupt) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import platformdirs
 
 _PACKAGE = Path(__file__).parent
+PRECOMPILED = _PACKAGE / "precompiled"  # filled by `revpy --precompile`, for all who use this install
 
 
 def shipped(name: str) -> Path:

@@ -46,12 +46,12 @@ class Tables(NamedTuple):
     heats: Vector  # by kind of step
 
 
-@compiled_as("call_record")
+@compiled_as("records.call_record")
 def call_record(address: int) -> int:
     raise TypeError("only compiled code can call a record")
 
 
-@compiled_as("trailing_zeros")
+@compiled_as("processor.trailing_zeros")
 def lowest_bit(bits: int) -> int:
     return (bits & -bits).bit_length() - 1
 

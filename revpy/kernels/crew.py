@@ -20,24 +20,24 @@ CREW = Scratch(_LOCKS + 2 * _MOST_HELPERS, dtype="int64")
 NO_CREW = Scratch(CREW.initial.size, dtype="int64")  # for a step too small to be worth starting threads for
 
 
-@compiled_as("count_up")
+@compiled_as("processor.count_up")
 def claim(counter: Ints) -> int:
     """The first element, which is then raised by 1. No two threads get the same number."""
     counter[0] += 1
     return int(counter[0] - 1)
 
 
-@compiled_as("acquire_lock")
+@compiled_as("processor.acquire_lock")
 def _acquire(lock: int) -> None:
     ctypes.pythonapi.PyThread_acquire_lock(ctypes.c_void_p(int(lock)), 0)
 
 
-@compiled_as("release_lock")
+@compiled_as("processor.release_lock")
 def _release(lock: int) -> None:
     ctypes.pythonapi.PyThread_release_lock(ctypes.c_void_p(int(lock)))
 
 
-@compiled_as("call_record")
+@compiled_as("records.call_record")
 def _call(job: Any) -> int:
     raise TypeError("only compiled code can call a record")
 

@@ -16,47 +16,47 @@ def padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
 
 
-@compiled_as("load_lanes")
+@compiled_as("lanes.load")
 def load(matrix: Matrix, row: int, column: int) -> Lanes:
     return matrix[row, column : column + WIDTH].copy()
 
 
-@compiled_as("load_four_lanes")
+@compiled_as("lanes.load_four")
 def load_four(matrix: Matrix, row: int, column: int) -> Lanes:
     """Half as many lanes. The functions below take either size."""
     return matrix[row, column : column + 4].copy()
 
 
-@compiled_as("repeat_four_lanes")
+@compiled_as("lanes.repeat_four")
 def repeat_four(x: float) -> Lanes:
     return np.full(4, x)
 
 
-@compiled_as("swap_neighbours")
+@compiled_as("lanes.swap_neighbours")
 def swap_neighbours(lanes: Lanes) -> Lanes:
     return lanes.take(np.arange(lanes.size) ^ 1)
 
 
-@compiled_as("swap_pairs")
+@compiled_as("lanes.swap_pairs")
 def swap_pairs(lanes: Lanes) -> Lanes:
     return lanes.take(np.arange(lanes.size) ^ 2)
 
 
-@compiled_as("store_lanes")
+@compiled_as("lanes.store")
 def store(matrix: Matrix, row: int, column: int, lanes: Lanes) -> None:
     matrix[row, column : column + lanes.size] = lanes
 
 
-@compiled_as("repeat_lanes")
+@compiled_as("lanes.repeat")
 def repeat(x: float) -> Lanes:
     return np.full(WIDTH, x)
 
 
-@compiled_as("sum_lanes")
+@compiled_as("lanes.total")
 def total(lanes: Lanes) -> float:
     return float(lanes.sum())
 
 
-@compiled_as("compare_lanes")
+@compiled_as("lanes.any_above")
 def any_above(lanes: Lanes, limits: Lanes) -> bool:
     return bool((lanes > limits).any())

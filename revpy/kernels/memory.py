@@ -72,7 +72,7 @@ class Layout:
 
     def record(self, kernel: Kernel | Callback, operands: Sequence[Any], out: Slot | None = None) -> int:
         """Write a call, and return its index in the code."""
-        from revpy.kernels import native
+        from revpy.kernels.native.entries import entry_address
 
         if isinstance(kernel, Callback):
             out = Slot(()) if out is None else out
@@ -80,7 +80,7 @@ class Layout:
             words = [(_ABSOLUTE, 0), (_IN_ARENA, self.offset(out)), (_IN_ARENA, self.reserve(1))]
         else:
             result = self.reserve(1) if out is None else self.offset(out)
-            words = [(_ABSOLUTE, native.entry_address(kernel)), (_IN_ARENA, result), *self._pack(kernel, operands)]
+            words = [(_ABSOLUTE, entry_address(kernel)), (_IN_ARENA, result), *self._pack(kernel, operands)]
         self._words += words
         return len(self._words) - len(words)
 
@@ -126,7 +126,7 @@ class Layout:
         return self._numbers[key]
 
     def instantiate(self, rng: Rng | None = None) -> "Memory":
-        from revpy.kernels import native
+        from revpy.kernels.native.records import generator_words
 
         cells = np.zeros(self.size + _CACHE_LINE)
         arena = cells[-cells.ctypes.data // 8 % _CACHE_LINE :][: self.size]
@@ -134,7 +134,7 @@ class Layout:
         for offset, array in self._initial:
             arena[offset:].view(array.dtype)[: array.size] = array.ravel()
         if self._generator and rng:
-            memory.view(self._generator)[:] = native.generator_words(rng)
+            memory.view(self._generator)[:] = generator_words(rng)
         bases, values = np.array(self._words, np.int64).reshape(-1, 2).T
         origins = np.array([0, memory.arena.ctypes.data, memory.code.ctypes.data])
         memory.code[:] = origins[bases] + np.where(bases == _ABSOLUTE, values, 8 * values)

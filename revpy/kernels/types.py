@@ -67,7 +67,7 @@ def returns_value(kernel: Kernel) -> bool:
 
 
 def compiled_as(twin: Kernel | str) -> Callable[[KernelT], KernelT]:
-    """Give a helper another body in compiled code: a function, or the name of one in `native`."""
+    """Give a helper another body in compiled code: a function, or one in `native`, named as "module.function"."""
 
     def mark(helper: KernelT) -> KernelT:
         helper.__dict__["twin"] = twin
@@ -82,11 +82,11 @@ def heavy(kernel: KernelT) -> KernelT:
     return kernel
 
 
-@compiled_as("apply_record")
+@compiled_as("records.apply_record")
 def apply(function: Callable[[Any], float], x: float) -> float:
     return function(x)
 
 
-@compiled_as("sample_record")
+@compiled_as("records.sample_record")
 def sample(draw: Callable[[Any], float], rng: Rng) -> float:
     return draw(rng)

@@ -1,6 +1,7 @@
 """The compile cache: what it is keyed on, and where it lives."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,7 +53,7 @@ def test_kernels_are_cached_apart_and_follow_edits_to_helpers(start):
     Path("helper.py").write_text("SHIFT = 20.0\ndef offset():\n    return SHIFT\n")
     assert start().communicate()[0] == "21.0 22.0 0.0\n"
     assert len(list(Path("cache").rglob("*.nbc"))) == compiled + 2
-    assert not list((ROOT / "revpy").rglob("*.nbc"))
+    assert not list((ROOT / "revpy" / "kernels").rglob("*.nbc"))
 
 
 def test_many_jobs_can_start_on_a_cold_cache(start):
@@ -62,6 +63,25 @@ def test_many_jobs_can_start_on_a_cold_cache(start):
 
 def test_a_cache_folder_that_cannot_be_written_is_no_obstacle(start):
     assert start(cache=Path("helper.py", "below_a_file").absolute()).communicate()[0] == "11.0 12.0 0.0\n"
+
+
+def test_a_precompiled_install_serves_a_user_with_an_empty_cache(tmp_path):
+    shutil.copytree(ROOT / "revpy", "site/revpy", ignore=shutil.ignore_patterns("precompiled"))
+    for folder in "grammar", "stdlib":
+        shutil.copytree(ROOT / folder, f"site/revpy/{folder}")
+    Path("a.Rev").write_text("x ~ dnNormal(0, 1); a = mcmc(model(x), VectorMonitors(), [mvSlide(x)]); a.run(9); 6 * 7")
+
+    def revpy(*words):
+        environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site"), "REVPY_CACHE": str(tmp_path / "own")}
+        return subprocess.run([sys.executable, "-m", "revpy", *words], env=environment, capture_output=True, text=True)
+
+    first = revpy("--precompile", "a.Rev")
+    assert "Compiling" in first.stderr
+    assert "compiled functions are in" in first.stdout
+    assert not Path("own").exists()
+    second = revpy("a.Rev")
+    assert second.stdout.strip() == "42"
+    assert "Compiling" not in second.stderr
 
 
 def test_no_kernel_depends_on_the_number_of_threads():

@@ -1,0 +1,1 @@
+"""Machine code for kernels. No other package touches Numba."""

@@ -1,0 +1,55 @@
+"""`revpy --precompile`: compile kernels into the install, so that none of its users has to.
+
+Kernels are known only by being used. Every builtin has an example, so these are run, and their models sampled.
+"""
+
+import io
+import multiprocessing
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+
+from revpy.builtins.help.entries import with_groundwork
+from revpy.builtins.help.reference import all_entries
+from revpy.checking import check
+from revpy.engine.outputs import check_writable
+from revpy.engine.team import available_cores
+from revpy.errors import RevError
+from revpy.folders import PRECOMPILED
+from revpy.graph.nodes import Stochastic, ancestors
+from revpy.session import Session
+
+
+def _exercise(example: str) -> None:
+    """Run an example, then a few generations of each model that it leaves, with its own moves and automatic ones."""
+    unseen = io.StringIO()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(unseen), redirect_stderr(unseen):
+        session = Session(1)
+        session.run(f'moves = VectorMoves(); monitors = VectorMonitors(); setOption("autoMoves", "true")\n{example}')
+        for name, node in list(session.interpreter.workspace.items()):
+            if any(isinstance(own, Stochastic) for own in ancestors([node])):
+                with suppress(RevError):  # an example need not be a whole analysis
+                    session.run(f"mcmc(model({name}), monitors, moves).run(2)")
+
+
+def _compile_examples() -> None:
+    entries = [entry for family in all_entries(Session().interpreter).values() for entry in family]
+    examples = list(dict.fromkeys(with_groundwork(entry.example) for entry in entries if entry.example))
+    with ProcessPoolExecutor(available_cores(), multiprocessing.get_context("spawn")) as pool:
+        for done, _ in enumerate(pool.map(_exercise, examples, chunksize=8), 1):
+            if done % 100 == 0:
+                print(f"{done} of {len(examples)} examples", file=sys.stderr)
+
+
+def precompile(scripts: Sequence[str]) -> None:
+    """What these scripts' analyses need, or without any, what all the builtins need."""
+    check_writable([PRECOMPILED / "any file"])
+    os.environ["REVPY_CACHE"] = str(PRECOMPILED)
+    for script in scripts:
+        check(Session().interpreter, script)
+    if not scripts:
+        _compile_examples()
+    print(f"{len(list(PRECOMPILED.rglob('*.nbi')))} compiled functions are in {PRECOMPILED}.")
