@@ -1,4 +1,4 @@
-"""Prune an unrooted tree towards its middle.
+"""Prune a tree towards its middle.
 
 Topology moves leave the top node ever further out, and a change costs as many joins as it lies deep. On any tree,
 smaller subtrees have more repeats. Under a reversible model at equilibrium, any node can serve as the top.
@@ -27,9 +27,7 @@ def _hang_from_middle(out: Ints, parents: Ints, postorder: Ints, sizes: Ints, nu
 
 
 def can_be_centred(tree: LiveTree) -> bool:
-    """A fixed topology may have polytomies, whose children are taken in an order of their own."""
-    if not tree.has_fixed_topology:
-        return not tree.rooted
+    """The children of a polytomy are taken in an order of their own."""
     *others, of_root = map(len, tree.frame.example.child_lists)
     return max(others) <= 2 <= of_root <= 3
 
