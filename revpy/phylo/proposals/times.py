@@ -28,7 +28,7 @@ def redraw_age(tree: Moving, rng: Rng) -> float:
     return 0.0
 
 
-def _log_beta_step(start: float, end: float, delta: float, offset: float) -> float:
+def log_beta_step(start: float, end: float, delta: float, offset: float) -> float:
     a, b = delta * start + offset, delta * (1 - start) + offset
     return (a - 1) * log(end) + (b - 1) * log(1 - end) - log_beta(a, b)
 
@@ -48,7 +48,7 @@ def beta_age(tree: Moving, rng: Rng, delta: float, offset: float) -> float:
     if not 0 < new < 1:
         return -math.inf
     ages[node] = lower + room * new
-    return _log_beta_step(new, old, delta, offset) - _log_beta_step(old, new, delta, offset)
+    return log_beta_step(new, old, delta, offset) - log_beta_step(old, new, delta, offset)
 
 
 def scale_age(tree: Moving, rng: Rng, width: float) -> float:
