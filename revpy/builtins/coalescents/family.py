@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from revpy.builtins.tree_priors.family import Arguments, TimeTreePrior, ages_of, with_taxa
+from revpy.builtins.tree_priors.family import Arguments, TimeTreePrior, ages_of, in_order_of_tips, with_taxa
 from revpy.errors import RevError
-from revpy.phylo.taxon import name_key
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_edits import rounding_allowance, with_ages
 
@@ -23,16 +22,16 @@ class Genealogy(TimeTreePrior):
 
         A file holds only branch lengths, which are rounded, and from which the youngest tip seems to be at the present.
         """
-        with_taxa(tree, given["taxa"])
-        by_name = {name_key(taxon.name): taxon for taxon in given["taxa"]}
-        taxa = [by_name[name_key(name)] for name in tree.names]
+        tree = with_taxa(tree, given["taxa"])
+        taxa = in_order_of_tips(tree, given["taxa"])
         youngest = np.array([min(taxon.min_age, taxon.age) if taxon.max_age else taxon.age for taxon in taxa])
         oldest = np.array([max(taxon.max_age, taxon.age) for taxon in taxa])
         if not oldest.any():
             return tree
         ages, slack = ages_of(tree), 10 * rounding_allowance(ages_of(tree)[-1])
         first = int(ages[: len(taxa)].argmin())
-        ages = ages + (youngest[first] if ages[first] == 0 else 0.0)
+        lift = np.clip((youngest - ages[: len(taxa)]).max(), youngest[first], oldest[first])
+        ages = ages + (lift if ages[first] == 0 else 0.0)
         tips = np.clip(ages[: len(taxa)], youngest, oldest)
         if (errors := np.abs(tips - ages[: len(taxa)])).max() > slack:
             tip = int(errors.argmax())
@@ -41,4 +40,4 @@ class Genealogy(TimeTreePrior):
                 "give the distribution the tree's own taxa(), or a tree that fits the sampling ages"
             )
         ages[: len(taxa)] = tips
-        return tree if np.array_equal(ages, ages_of(tree)) else with_ages(tree, ages)
+        return tree if np.array_equal(ages, ages_of(tree)) else with_taxa(with_ages(tree, ages), taxa)

@@ -9,7 +9,7 @@ import numpy as np
 from revpy.builtins.coalescents.family import Genealogy
 from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.distributions.declaring import distribution, fixed
-from revpy.builtins.tree_priors.family import Arguments, tree_prior
+from revpy.builtins.tree_priors.family import Arguments, in_order_of_tips, tree_prior
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
 from revpy.kernels.operands import shape_of, size_of
@@ -17,7 +17,6 @@ from revpy.kernels.steps import array_step, gather, scalar_step
 from revpy.kernels.types import Rng, Vector
 from revpy.phylo.coalescent import species
 from revpy.phylo.coalescent.demography import EXPOSURE, density_of_tallies
-from revpy.phylo.taxon import name_key
 from revpy.phylo.tree import Tree
 
 
@@ -38,8 +37,7 @@ class GeneTree(Genealogy):
 
     def homes(self, tree: Tree, given: Arguments) -> list[int]:
         """The tips of a tree from a file do not know their species."""
-        by_name = {name_key(taxon.name): taxon for taxon in given["taxa"]}
-        return species.species_of([by_name[name_key(name)] for name in tree.names], given["speciesTree"])
+        return species.species_of(in_order_of_tips(tree, given["taxa"]), given["speciesTree"])
 
     def tallies(self, tree: Tree, given: Arguments) -> Any:
         return species.tallies(tree, given["speciesTree"], self.homes(tree, given))

@@ -1,0 +1,129 @@
+"""Chains without data must give what direct simulation gives."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rev import effective_size, read_trace, run, z_score
+
+LIVING = 'for (i in 1:5) taxa[i] <- taxon("t" + i)\n'
+SERIAL = 'for (i in 1:5) taxa[i] <- taxon("t" + i, age=0.3 * (i - 1))\n'
+TREE_MOVES = """mvNarrow(psi), mvNNI(psi), mvFNPR(psi), mvSubtreeScale(psi), mvNodeTimeSlideUniform(psi, weight=2),
+    mvRootTimeScaleBactrian(psi), mvTreeScale(psi)"""
+MEASURES = 'height := ln(psi.rootAge()); span := ln(psi.treeLength()); pair := ln(tmrca(psi, clade("t1", "t4")))\n'
+SIZES = "for (i in 1:3) n[i] ~ dnLognormal(i - 2, 0.3)\nc ~ dnUniform(0.2, 1.5)\n"
+SIZE_MOVES = "mvScale(n[1]), mvScale(n[2]), mvScale(n[3]), mvSlide(c)"
+EVENTS = """events ~ dnMultiValueEvent(dnPoisson(2), [dnUniform(0, 2), dnLognormal(0, 0.7)], ["time", "size"], [0, 1])
+    count := events.getNumberOfEvents()
+    sizes := events.getRealPosValues("size")
+    unsorted := events.getRealPosValues("time")
+    changes := unsorted
+    psi ~ dnCoalescentSkyline(sizes, times=changes, taxa=taxa)
+"""
+EVENT_MOVES = """mvMultiValueEventBirthDeath(events, weight=3), mvMultiValueEventSlide(events, "time"),
+    mvMultiValueEventScale(events, "size", weight=2)"""
+DEMOGRAPHY = "[dfExponential(n[3], n[1], 0, c), dfLinear(n[1], n[2], c, 2), dfConstant(n[2])], [c, 2], taxa"
+GROUPS = (
+    "extra ~ dnMultinomial(simplex(1, 1, 1), 4)\npsi ~ dnCoalescentSkyline(n, events_per_interval=extra, taxa=taxa)"
+)
+# The model, its own moves, and its variables in the order in which they are drawn.
+MODELS = {
+    "constant": ("n ~ dnLognormal(0, 0.5)\npsi ~ dnCoalescent(n, taxa)", "mvScale(n)", "n"),
+    "times": (f"{SIZES}psi ~ dnCoalescentSkyline(n, times=[c, 0.8], taxa=taxa)", SIZE_MOVES, "n[1] n[2] n[3] c"),
+    "groups": (
+        SIZES + GROUPS,
+        "mvScale(n[1]), mvScale(n[2]), mvScale(n[3]), mvIidPrior(extra)",
+        "n[1] n[2] n[3] extra",
+    ),
+    "pieces": (f"{SIZES}psi ~ dnCoalescentDemography({DEMOGRAPHY})", SIZE_MOVES, "n[1] n[2] n[3] c"),
+    "events": (EVENTS, EVENT_MOVES, "events"),
+    "constrained": ('psi ~ dnCoalescent(1, taxa, [clade("t2", "t4")])', "mvNNI(psi)", ""),
+}
+
+
+def chain(model, moves, generations, monitors='mnModel(filename="trace.log")', **options):
+    session = run(f"{model}\nchain = mcmc(model(psi), [{monitors}], [{moves}])\nchain.run({generations})", **options)
+    assert not session["chain"].sampler.lowering.callbacks
+    return session
+
+
+@pytest.mark.parametrize(
+    ("name", "taxa"),
+    [("constant", LIVING), ("groups", LIVING), *((name, SERIAL) for name in MODELS)],
+    ids=lambda x: x[:11],
+)
+def test_chain_matches_simulation(name, taxa):
+    model, moves, variables = MODELS[name]
+    session = chain(f"{taxa}{model}\n{MEASURES}", f"{moves}, {TREE_MOVES}", 20000)
+    redraws = "; ".join(f"{variable}.redraw()" for variable in [*variables.split(), "psi"])
+    session.run(f"for (k in 1:600) {{ {redraws}; drawn[k] <- [height, span, pair] }}")
+    trace = read_trace("trace.log") if name != "events" else numeric_columns("trace.log")
+    for column, drawn in zip(["height", "span", "pair"], np.array(session["drawn"]).T):
+        sampled = trace[column]
+        variance = sampled.var() / effective_size(sampled) + drawn.var() / drawn.size
+        assert abs(sampled.mean() - drawn.mean()) < 4 * math.sqrt(variance), column
+    # The tree's density is normalised, so it leaves its parameters' prior as it is.
+    for column, mean in {"c": 0.85, "count": 2, "n[3]": math.exp(1.045), "extra[1]": 4 / 3}.items():
+        assert column not in trace or abs(z_score(trace[column], mean)) < 4, column
+
+
+def numeric_columns(path):
+    names, *rows = (line.split("\t") for line in Path(path).read_text().splitlines())
+    return {name: np.array(column, float) for name, column in zip(names, zip(*rows)) if "[" not in column[0]}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_steps_agree_with_a_fresh_evaluation(name):
+    model, moves, _ = MODELS[name]
+    chain(f"{SERIAL}{model}\n{MEASURES}", f"{moves}, {TREE_MOVES}", 10, check=True)
+
+
+def test_height_of_kingmans_coalescent_under_automatic_moves():
+    run(
+        f"{LIVING}psi ~ dnCoalescent(2, taxa)\nh := psi.rootAge()\n"
+        'mcmc(model(psi), [mnModel("trace.log")], VectorMoves()).run(8000)'
+    )
+    assert abs(z_score(read_trace("trace.log")["h"], 2 * 2 * (1 - 1 / 5))) < 4
+
+
+def test_changing_vectors_are_logged_and_scored_as_the_interpreter_scores_them():
+    model = f'{SERIAL}{EVENTS}psi.clamp(psi)\nages := psi.getIntervalAges()\nsetOption("outputPrecision", 15)'
+    session = chain(model, EVENT_MOVES, 30, 'mnFile(sizes, changes, ages, filename="trace.log")')
+    lengths = set()
+    for line in Path("trace.log").read_text().splitlines()[1:]:
+        _, _, likelihood, _, ages, changes, sizes = line.split("\t")
+        session.run(
+            f"p <- dCoalescentSkyline(psi, {sizes}, times={changes}, taxa=taxa)\n"
+            f"as_given <- {changes}\nin_order <- {ages}"
+        )
+        assert session["p"] == pytest.approx(float(likelihood), rel=1e-10)
+        assert session["in_order"] == sorted(session["as_given"])
+        lengths.add(len(session["as_given"]))
+    assert len(lengths) > 2
+
+
+def test_a_function_may_walk_a_changing_vector():
+    walk = 'function total(MultiValueEvent e) { t <- 0.0\nfor (x in e.getRealPosValues("size")) t += x\nreturn t }\n'
+    model = f"{SERIAL}{EVENTS}{walk}walked := total(events)\nsummed := sum(sizes)\n"
+    run(
+        f'{model}mcmc(model(psi), [mnFile(walked, summed, filename="trace.log")], '
+        f"[{EVENT_MOVES}, mvTreeScale(psi)]).run(20)"
+    )
+    trace = read_trace("trace.log")
+    assert trace["walked"] == pytest.approx(trace["summed"], rel=1e-5) and np.ptp(trace["walked"]) > 0
+
+
+def test_a_resumed_chain_goes_on_as_if_unbroken():
+    setup = SERIAL + EVENTS + MEASURES
+    setup += f'chain = mcmc(model(psi), [mnFile(height, filename="LOG")], [{EVENT_MOVES}, {TREE_MOVES}])\n'
+    run(setup.replace("LOG", "whole.log") + "chain.run(40)")
+    run(setup.replace("LOG", "parts.log") + 'chain.run(20, checkpointFile="saved.state", checkpointInterval=20)')
+    run(setup.replace("LOG", "parts.log") + 'chain.initializeFromCheckpoint("saved.state")\nchain.run(20)')
+    assert Path("parts.log").read_text() == Path("whole.log").read_text()
+
+
+def test_a_calibrated_root_gets_a_start_far_from_the_priors_trees():
+    calibration = "age := psi.rootAge()\nseen ~ dnUniform(age - 1, age + 1)\nseen.clamp(500)"
+    chain(f"{SERIAL}psi ~ dnCoalescent(1, taxa)\n{calibration}", TREE_MOVES, 5)
+    assert np.all(np.abs(read_trace("trace.log")["age"] - 500) <= 1)
