@@ -45,7 +45,7 @@ def integrated(tallies, prior):
 def test_known_sizes(gene, tallies):
     found = value(f"dMultiSpeciesCoalescent({gene}, species, 1.5, samples)", TREES)
     assert found == pytest.approx(sum(math.log(likelihood(1.5, *tally)) for tally in tallies))
-    nodes = 'groups <- [clade("C"), clade("A", "B"), clade("C", "D"), clade("A", "D")]\n'
+    nodes = 'groups <- [clade("C"), clade("A", "B"), clade("C", "D"), clade("A", "B", "C", "D")]\n'
     nodes += "for (i in 1:4) nodes[i] <- species.getNodeIndex(groups[i])"
     session = run(
         f"{TREES}{nodes}\nfound <- dMultiSpeciesCoalescent({gene}, species, [1.0, 2, 3, 4, 5, 6, 7], samples)"
