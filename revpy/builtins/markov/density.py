@@ -9,6 +9,7 @@ from revpy.builtins.markov.process import Process
 from revpy.builtins.rates.reversible import is_reversible
 from revpy.kernels.operands import Scratch, is_symbolic, size_of
 from revpy.kernels.steps import array_step, gather, scalar_step
+from revpy.phylo.alignments.absent import without_absent
 from revpy.phylo.alignments.actions import FEWEST_STATES, logs_by_vectors
 from revpy.phylo.alignments.branches import Rates
 from revpy.phylo.alignments.centring import can_be_centred, centred
@@ -68,8 +69,11 @@ def _summed_together(process: Process, patterns: Patterns) -> Any:
         invariable = array_step(invariable.shape, mixing.invariable_states, frequencies, shares, process.invariable)
     roots, rates = Roots(weights, frequencies, invariable), _rates(process, speeds, kinds)
     tree = process.live_tree
-    if can_be_centred(tree) and process.root is None and is_reversible(process.q):
-        tree = centred(tree)
+    if process.root is None and is_reversible(process.q):
+        has_one_matrix = process.is_exponential and (process.mixes_matrices or not process.has_many_matrices)
+        if is_symbolic(tree) and has_one_matrix and not process.has_errors:
+            tree, patterns, rates = without_absent(tree, patterns, rates)
+        tree = centred(tree) if can_be_centred(tree) else tree
     return summed_sites(tree, patterns, process.with_errors(patterns.table), rates, roots)
 
 

@@ -13,7 +13,7 @@ from revpy.kernels.operands import Untraceable, as_operand, is_symbolic, size_of
 from revpy.kernels.steps import array_step
 from revpy.language.interpreter import Interpreter
 from revpy.phylo import tree_edits
-from revpy.phylo.live_pruning import can_prune, pruned_live
+from revpy.phylo.live_pruning import can_prune, remaining_nodes, tree_of_remaining
 from revpy.phylo.live_queries import scaled_ages, without_stem
 from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.taxon import Taxon, name_key
@@ -76,7 +76,7 @@ def pruned(tree: Any, prune: Taxa | None, without_fossils: bool, retain: Taxa | 
         return drop_tips(tree, [*dropped])
     if not can_prune(tree):
         raise Untraceable
-    return pruned_live(tree, [tree.tip_named(taxon.name) for taxon in dropped])
+    return tree_of_remaining(tree, *remaining_nodes(tree, [tree.tip_named(taxon.name) for taxon in dropped]))
 
 
 @function("fnCollapseSA(tree: Tree) -> Tree")

@@ -58,6 +58,7 @@ class Branches(NamedTuple):
     series: Series
     weights: Matrix  # a row for each sum in the queue
     queue: IntMatrix  # matrices that wait to be summed from one series
+    targets: Matrix  # see `_targets_alone`
 
 
 def new_branches(rates: Rates, slots: int) -> Any:
@@ -68,7 +69,9 @@ def new_branches(rates: Rates, slots: int) -> Any:
     transitions = Transitions._make([live, Scratch((slots * 2 * kinds * width, width)), kinds])
     series = new_series(0 if rates.are_transitions else 2 * sources, n)
     queue = Scratch((_MOST_QUEUED, most_terms(n))), Scratch((_MOST_QUEUED, 3), dtype="int64")
-    return Branches._make([transitions, *by_source, *seen, Scratch(sources, dtype="int64"), series, *queue])
+    return Branches._make(
+        [transitions, *by_source, *seen, Scratch(sources, dtype="int64"), series, *queue, Scratch((5, 4))]
+    )
 
 
 def note_change(seen: Vector, values: Vector, start: int, size: int) -> bool:
@@ -101,12 +104,52 @@ def _put_given(out: Matrix, row: int, rates: Rates, slot: int, kind: int) -> Non
             out[row + j, i] = rates.matrices[(source * n + i) * n + j] if is_branch else (i == j) * 1.0
 
 
+def _targets_alone(rates: Rates, source: int, out: Matrix) -> float:
+    """If the rates depend on the new state alone, as with two states, JC and F81: their sum over the states, else -1.
+
+    Then P = exp(-sum t) I + (1 - exp(-sum t)) / sum x those rates. `out` gets them as rows of a matrix, and then I.
+    """
+    n, total = rates.states, 0.0
+    q = rates.matrices[source * n * n :]
+    for j in range(n):
+        rate = q[j if j else n]
+        for i in range(n):
+            if i != j and q[i * n + j] != rate:
+                return -1.0
+        total += rate
+    for i in range(4):
+        out[4, i] = 1.0 if i < n else 0.0
+        for j in range(4):
+            out[j, i] = q[i ^ j or n] / total if max(i, i ^ j) < n else 0.0
+    return total if 0 < total < math.inf else -1.0
+
+
+def _put_closed_form(rows: Matrix, row: int, targets: Matrix, jumps: float) -> None:
+    if jumps < 0.5:
+        moved = -math.expm1(-jumps) if jumps >= 0 else math.nan
+        stayed = 1 - moved
+    else:
+        stayed = math.exp(-jumps) if jumps < math.inf else math.nan
+        moved = 1 - stayed
+    store(rows, row, 0, moved * load_four(targets, 0, 0) + stayed * load_four(targets, 4, 0))
+    for j in range(1, 4):
+        store(rows, row + j, 0, moved * load_four(targets, j, 0))
+
+
 def fill_four(stale: Ints, b: Branches, rates: Rates) -> None:
     """Compute the matrices of the stale slots, for up to four states."""
     powers, work, weights = b.series.powers, b.series.work, b.weights[0]
+    examined, total = -1, -1.0
     for slot in range(stale.size):
         for kind in range(rates.speeds.size if stale[slot] else 0):
-            copy, at = _copy_of(b, rates, slot, kind), 0
+            copy, at, to = _copy_of(b, rates, slot, kind), 0, transition_row(b.transitions, slot, kind)
+            if copy != examined:
+                examined, total = copy, -1.0
+                if copy >= 0 and rates.states > 1:
+                    total = _targets_alone(rates, copy // 2, b.targets)
+            if total > 0:
+                _put_closed_form(b.transitions.rows, to, b.targets, total * b.seen_times[slot] * rates.speeds[kind])
+                continue
             if copy < 0:
                 _put_given(work, 0, rates, slot, kind)
             else:
@@ -119,10 +162,9 @@ def fill_four(stale: Ints, b: Branches, rates: Rates) -> None:
                     r, s = r + weight * load_four(powers, row + 2, 0), s + weight * load_four(powers, row + 3, 0)
                 store_rows(work, 0, 0, scale * p, scale * q, scale * r, scale * s)
                 at = square(work, rates.states, halvings)
-            row = transition_row(b.transitions, slot, kind)
             for j in range(4):
                 for i in range(4):
-                    b.transitions.rows[row + j, i] = work[at + (i ^ j), i]
+                    b.transitions.rows[to + j, i] = work[at + (i ^ j), i]
 
 
 def _copy_rows(out: Matrix, to: int, source: Matrix, start: int, n: int) -> None:
