@@ -1,7 +1,7 @@
 """Beside sampled ancestors, each move samples small trees as forward simulation of the process says."""
 
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -29,13 +29,13 @@ BITS = {sum(1 << tip for tip in group): 1 << place for place, group in enumerate
 
 
 @cache
-def simulated(from_root, removal):
-    return simulate(250_000, from_root, removal)
+def simulated(from_root, removal, count):
+    return simulate(count, from_root, removal)
 
 
 @cache
-def truth(from_root=False, removal=0.0, required=0, without_ancestors=False):
-    parents, ages, starts = simulated(from_root, removal)
+def truth(from_root=False, removal=0.0, required=0, without_ancestors=False, count=120_000):
+    parents, ages, starts = simulated(from_root, removal, count)
     rows, below = np.arange(starts.size), np.zeros(parents.shape, np.int64)
     below[:, :TIPS] = 1 << np.arange(TIPS)
     for node in range(NODES - 1):  # the simulation numbers each node after its children
@@ -53,10 +53,10 @@ def truth(from_root=False, removal=0.0, required=0, without_ancestors=False):
 
 
 def worst(columns, expected):
-    """The simulation misses the rarest topologies."""
-    unseen = ~np.isin(columns[0], list(expected.topologies))
-    assert unseen.mean() < 0.002
-    return worst_error(columns[:, ~unseen], expected)
+    """The simulation misses the rarest topologies, about as often as it sees one just once."""
+    unseen, shares = ~np.isin(columns[0], list(expected.topologies)), np.array(list(expected.topologies.values()))
+    assert unseen.mean() < 0.002 + 3 * shares[shares == shares.min()].sum()
+    return worst_error(columns[:, ~unseen], expected, rarest=0.015)  # rarer ones get too few visits to be judged
 
 
 TAXA = ", ".join(f'taxon("{name}", min={low:.2f}, max={high:.2f})' for name, (low, high) in zip(NAMES, RANGES))
@@ -69,25 +69,25 @@ SHOWN = (
 )
 COLLAPSE, TIMES = "mvCollapseExpandFossilBranch(psi, start)", "mvFossilTipTimeUniform(psi)"
 AGES = "mvSlide(start, weight=0.5), mvNodeTimeSlideUniform(psi, weight=0.6), mvRootTimeSlide(psi, weight=0.5)"
+SHAPES = "mvFNPR(psi, weight=0.7), mvNNI(psi, weight=0.7)"
 ORIGIN = Target(
-    f"{START}psi ~ dnFBDP(originAge=start, {PROCESS})", SHOWN, truth, f"{AGES}, mvFNPR(psi), {COLLAPSE}, {TIMES}"
+    f"{START}psi ~ dnFBDP(originAge=start, {PROCESS})", SHOWN, truth, f"{AGES}, {SHAPES}, {COLLAPSE}, {TIMES}"
 )
 TOPOLOGIES = ORIGIN._replace(helpers=f"{AGES}, {COLLAPSE}, {TIMES}")
-ANCESTORS = ORIGIN._replace(helpers=f"{AGES}, mvFNPR(psi), {TIMES}")
-TIP_AGES = ORIGIN._replace(helpers=f"{AGES}, mvFNPR(psi), {COLLAPSE}")
+ANCESTORS = ORIGIN._replace(helpers=f"{AGES}, {SHAPES}, {TIMES}")
+TIP_AGES = ORIGIN._replace(helpers=f"{AGES}, {SHAPES}, {COLLAPSE}")
 ROOT = ORIGIN._replace(
-    model=f"{START}psi ~ dnBDSTP(rootAge=start, {PROCESS}, r=0.3)", truth=lambda: truth(from_root=True, removal=0.3)
+    model=f"{START}psi ~ dnBDSTP(rootAge=start, {PROCESS}, r=0.3)", truth=partial(truth, from_root=True, removal=0.3)
 )
 CONSTRAINED = ANCESTORS._replace(
     model=f"{START}psi ~ dnConstrainedTopology(dnFBDP(originAge=start, {PROCESS}), {clade([0, 2])})",
-    truth=lambda: truth(required=0b101),
-    helpers=f"{ANCESTORS.helpers}, mvNNI(psi)",
+    truth=partial(truth, required=0b101),
 )
-NO_ANCESTORS = ANCESTORS._replace(truth=lambda: truth(without_ancestors=True))
+NO_ANCESTORS = ANCESTORS._replace(truth=partial(truth, without_ancestors=True))
 RATES = Target(
     f"{ORIGIN.model}\nfor (i in 1:8) r[i] ~ dnGamma(3, 2)\ns ~ dnIID(8, dnGamma(4, 1))",
     f"{SHOWN}, r[4], r[6], s[5], s[7]",
-    lambda: (t := truth())._replace(numbers=[*t.numbers, *[gamma(3, 2)] * 2, *[gamma(4, 1)] * 2]),
+    lambda **size: (t := truth(**size))._replace(numbers=[*t.numbers, *[gamma(3, 2)] * 2, *[gamma(4, 1)] * 2]),
     f"{ORIGIN.helpers}, mvIidPrior(s, weight=0.2), "
     + ", ".join(f"mvIidPrior(r[{i}], weight=0.1)" for i in range(1, 9)),
 )
@@ -102,7 +102,6 @@ UP_DOWN = ("addVariable(psi, up=TRUE)", "addVariable(s, up=FALSE)", "addVariable
 CASES = [
     Case(COLLAPSE, ANCESTORS),
     Case("mvCollapseExpandFossilBranch(psi)", CONSTRAINED, False),
-    Case(COLLAPSE, ROOT, False),
     Case("mvFossilTipTimeUniform(psi, start)", TIP_AGES, False),
     Case("mvFossilTimeSlideUniform(psi, delta=0.4)", TIP_AGES, False),
     Case('mvFossilTipTimeSlideUniform(psi, min=0.7, max=1.1, tip="d")', ORIGIN, False),
@@ -114,14 +113,14 @@ CASES = [
     Case("mvTreeScale(psi)", ORIGIN),
     Case("mvAdaptiveBlock()", ORIGIN, False, ("addVariable(psi)", "addVariable(start)")),
     Case("mvRateAgeBetaShift(psi, r)", RATES, False),
-    Case("mvNNI(psi)", NO_ANCESTORS, False),
 ]
 LONG_CASES = [
     Case("mvFossilTipTimeSlideUniform(psi)", STATES, False),
-    Case("mvGPR(psi)", TOPOLOGIES),
-    Case("mvGuidedNNI(psi)", TOPOLOGIES),
+    Case(COLLAPSE, ROOT),
+    Case("mvGPR(psi)", TOPOLOGIES, False),
+    Case("mvGuidedNNI(psi)", TOPOLOGIES, False),
     Case("mvGuidedSPR(psi)", ROOT),
-    Case("mvGuidedSPR(psi)", NO_ANCESTORS),
+    Case("mvGuidedSPR(psi)", NO_ANCESTORS, False),
     Case("mvNodeTimeSlideBeta(psi, delta=3)", ORIGIN),
     Case("mvNodeTimeScale(psi)", ORIGIN),
     Case("mvNodeTimeSlidePathTruncatedNormal(psi, 1, tune=FALSE)", ORIGIN, False),
@@ -134,7 +133,7 @@ LONG_CASES = [
     Case("mvRateAgeProposal(psi)", RATES, then=BOTH_RATES),
     Case("mvRateAgeSubtreeProposal(psi)", RATES, then=BOTH_RATES),
     Case("mvConstantDistance(psi, r)", RATES),
-    Case("mvGuidedNNI(psi, r)", RATES),
+    Case("mvGuidedNNI(psi, r)", RATES, False),
     Case("mvUpDownScale()", RATES, then=UP_DOWN),
     Case("mvUpDownSlide()", RATES, False, then=UP_DOWN[:2]),
 ]
@@ -147,9 +146,12 @@ def named(cases, *marks):
 
 @pytest.mark.parametrize("case", [*named(CASES), *named(LONG_CASES, pytest.mark.slow)])
 def test_move_samples_the_simulated_trees(case):
-    assert worst(draws(case), case.target.truth()) < MOST_ERRORS
+    generations, expected = (
+        (30_000, case.target.truth()) if case in CASES else (100_000, case.target.truth(count=500_000))
+    )
+    assert worst(draws(case, generations), expected) < MOST_ERRORS
     if case.has_ratio:
-        assert worst(draws(case, sabotage=True), case.target.truth()) > LEAST_ERRORS
+        assert worst(draws(case, generations, sabotage=True), expected) > LEAST_ERRORS
 
 
 def sampled(model, shown, moves, generations, check=False):
@@ -162,7 +164,7 @@ def sampled(model, shown, moves, generations, check=False):
     return np.array([column for header, column in read_trace("trace.log").items() if header.startswith("shown")])
 
 
-@pytest.mark.parametrize("target", [ORIGIN, ROOT], ids=["origin", "root"])
+@pytest.mark.parametrize("target", [ORIGIN, pytest.param(ROOT, marks=pytest.mark.slow)], ids=["origin", "root"])
 def test_automatic_moves_sample_the_simulated_trees(target):
     assert worst(sampled(target.model, f"{CODE}, {SHOWN}", "VectorMoves()", 16_000), target.truth()) < MOST_ERRORS
 

@@ -239,10 +239,10 @@ def error_of_share(hits, p):
     return abs(math.asin(math.sqrt(hits.mean())) - math.asin(math.sqrt(p))) * 2 * math.sqrt(size)
 
 
-def worst_error(columns, truth):
+def worst_error(columns, truth, rarest=0.004):
     topologies, *numbers = columns
     assert set(topologies) <= truth.topologies.keys()
-    errors = [error_of_share(topologies == key, p) for key, p in truth.topologies.items() if p > 0.004]
+    errors = [error_of_share(topologies == key, p) for key, p in truth.topologies.items() if p > rarest]
     for place in range(len(GROUPS)):
         p = sum(own for key, own in truth.topologies.items() if key >> place & 1)
         errors.append(error_of_share(topologies.astype(int) >> place & 1, min(p, 1)))

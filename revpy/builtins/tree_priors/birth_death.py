@@ -7,9 +7,11 @@ import numpy as np
 
 from revpy.builtins.distributions.conditions import Condition, each
 from revpy.builtins.tree_priors.family import Arguments, TimeTreePrior
+from revpy.kernels.operands import is_symbolic, size_of
 from revpy.kernels.steps import array_step, gather, scalar_step
 from revpy.phylo.birth_death import density, nodes
 from revpy.phylo.birth_death.process import Process
+from revpy.phylo.birth_death.steady import steady_sweep
 from revpy.phylo.tree import Tree
 
 _NO_NODES = np.array([[np.inf, 0, 0, 0]])
@@ -31,16 +33,17 @@ class BirthDeath(TimeTreePrior):
         yield from ()
 
     def tree_density(self, tree: Tree, given: Arguments) -> Any:
-        process, start = self.process(given), self.start(given)
+        process, start, with_root = self.process(given), self.start(given), not self.follows_parameters
         snapped = array_step(
             (tree.node_count,), nodes.snap, tree.ages, process.times, process.event_sampling, process.bursts
         )
-        counts = nodes.tally_of(tree, snapped, with_root=not self.follows_parameters)
-        swept = condition = density.sweep(process, counts, start)
-        surviving = self.surviving(process, given)
+        counts = nodes.tally_of(tree, snapped, with_root)
+        is_steady = is_symbolic(tree.ages) and not size_of(process.times)
+        swept = steady_sweep(process, tree, start, with_root) if is_steady else density.sweep(process, counts, start)
+        condition, surviving = swept, self.surviving(process, given)
         if surviving is not None and surviving is not process:
             condition = density.sweep(surviving, _NO_NODES, start)
         survivors = 0 if surviving is None else 2 if self.follows_parameters else 1
-        labellings = scalar_step(density.log_labellings, tree.tip_count, counts)
+        labellings = scalar_step(density.log_labellings, tree.tip_count, _NO_NODES if is_steady else counts)
         terms = gather([labellings, *self.other_terms(tree, counts, process, given)])
         return scalar_step(density.conditioned, swept, condition, survivors, terms)

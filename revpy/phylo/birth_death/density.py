@@ -68,7 +68,7 @@ def _stride(
     return stop, x, z, lineages, product / divisor
 
 
-def _log_tip(log_e: float, removal: float) -> float:
+def log_tip(log_e: float, removal: float) -> float:
     """The log probability that a sampled lineage is removed or leaves no other sample."""
     return log_add(log(removal), log(1 - removal) + log_e) if removal else log_e
 
@@ -96,7 +96,7 @@ def _pass_stop(
     if tips + ancestors:
         removal = removal_at(process, k) if sampled else stops.removal[stop]
         total += (tips + ancestors) * log(sampled if sampled else stops.sampling[stop])
-        total += _times(tips, _log_tip(younger_e if sampled else log_e, removal)) + _times(ancestors, log(1 - removal))
+        total += _times(tips, log_tip(younger_e if sampled else log_e, removal)) + _times(ancestors, log(1 - removal))
     return total, log_s, log_e
 
 
