@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from revpy.errors import RevError
 from revpy.formats.nexus import is_nexus
-from revpy.formats.tables import Commas, Row, Table, is_missing, parse_table
+from revpy.formats.tables import Commas, Row, Table, is_missing, looks_like_number, parse_table
 from revpy.formats.text import reading
 from revpy.phylo.trace_statistics import RUN_COLUMN, Trace, taking_turns
 
@@ -63,9 +63,16 @@ def read_text_traces(path: str, separator: str, warn: Warn) -> list[TextTrace]:
     labels = [row.cells[names.index(RUN_COLUMN)] if RUN_COLUMN in names else "" for row in rows]
     runs = np.unique(labels, return_inverse=True)[1]
     order = taking_turns(runs)
-    cells = np.array([row.cells for row in rows], object)[order]
+    cells = np.array([_with_points(table, row) for row in rows], object)[order]
     lines = np.array([row.line for row in rows])[order]
     return [TextTrace(name, cells[:, i], runs[order], path=path, lines=lines) for i, name in enumerate(names) if name]
+
+
+def _with_points(table: Table, row: Row) -> list[str]:
+    """The cells, after a spreadsheet may have given the numbers decimal commas."""
+    if table.commas is Commas.ABSENT:
+        return row.cells
+    return [repr(table.number(row, i)) if looks_like_number(cell) else cell for i, cell in enumerate(row.cells)]
 
 
 def _is_unclosed(cell: str) -> bool:

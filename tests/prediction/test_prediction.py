@@ -131,10 +131,11 @@ def test_simulated_traits_keep_their_number_and_missing_cells(count):
     assert stats.kstest((cells[:, 0] - cells[:, 2]).ravel(), stats.norm(0, 6).cdf).pvalue > 0.001
 
 
-def test_data_follow_the_new_values_of_other_data():
+def test_data_follow_the_new_values_of_other_data(capsys):
     table(("Iteration", "mu"), *[(i, i) for i in range(5)])
     run(f"{NORMAL}z ~ dnNormal(y + 10, 1e-9)\nz.clamp(10.0)\nm = model(mu)\n{ALL}")
     assert numbers("z.txt") == pytest.approx(np.arange(10, 15))
+    assert "follow the simulated values of y;" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("order", [sorted, list])
@@ -198,6 +199,12 @@ def test_a_log_as_people_save_it_and_one_cut_short(capsys):
     run(NORMAL + ALL)
     assert numbers("y.txt") == pytest.approx([1, 2])
     assert "line 6: the last line is cut short" in capsys.readouterr().err
+
+
+def test_a_log_with_decimal_commas():
+    Path("m.var").write_text("Iteration;mu\n0;1,5\n1;-2,25E-01\n")
+    run(NORMAL + ALL)
+    assert numbers("y.txt") == pytest.approx([1.5, -0.225])
 
 
 def test_a_tree_whose_draws_are_only_starting_values_is_refused():

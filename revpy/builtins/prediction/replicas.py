@@ -31,6 +31,11 @@ class Replicator:
         self.parameters = [node for node in model.stochastic() if node in needed and not node.clamped]
         self._computed = [node for node in model.nodes if node in needed and not _is_free(node)]
 
+    def feeding_data(self) -> list[Stochastic]:
+        """The clamped variables on which others directly depend."""
+        parents = {parent for node in self._computed for parent in node.parents}
+        return [node for node in self.data if node in parents]
+
     def draw(self, rng: Rng, parameters: Mapping[Node, Any]) -> dict[Stochastic, Any]:
         """Data that depend on other data follow their new values."""
         values = dict(parameters)

@@ -13,7 +13,7 @@ from revpy.builtins.prediction.samples import Samples
 from revpy.builtins.registry import procedure
 from revpy.builtins.runs.mcmc import checked_recipe, skipped, team_of
 from revpy.engine import outputs
-from revpy.errors import RevError
+from revpy.errors import RevError, listing
 from revpy.formats.text import expanded, open_for_writing
 from revpy.formats.traces import TextTrace
 from revpy.graph.model import Model
@@ -55,7 +55,9 @@ declare_class(Simulation, declare_type("PosteriorPredictiveSimulation"))
     "posteriorPredictiveSimulation(model: Model, directory: String, trace: ModelTrace[]"
     ", ancestralStateTrace: Any = NULL) -> PosteriorPredictiveSimulation"
 )
-def simulation(_: Interpreter, model: Model, directory: str, traces: list[TextTrace], states: Any) -> Simulation:
+def simulation(
+    interpreter: Interpreter, model: Model, directory: str, traces: list[TextTrace], states: Any
+) -> Simulation:
     """Simulates the clamped variables of a model anew, once for each sample of the trace after its burn-in.
 
     Data set i goes into directory/posterior_predictive_sim_i, in files named after the variables. A character matrix
@@ -73,6 +75,9 @@ def simulation(_: Interpreter, model: Model, directory: str, traces: list[TextTr
     for node in replicator.data:
         if not node.name or names.count(node.name) > 1:
             raise RevError("this clamped variable has no name of its own to give to a file", node.position)
+    if feeding := listing(node.name for node in replicator.feeding_data()):
+        advice = "to hold a variable at its value, define it with <- in place of clamping it"
+        interpreter.warn(f"other data will follow the simulated values of {feeding}; {advice}", interpreter.position)
     return Simulation(replicator, Samples(traces, model, replicator.parameters), expanded(directory))
 
 

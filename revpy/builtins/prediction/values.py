@@ -42,7 +42,7 @@ def value_from(example: Any, text: str, type_: Type) -> Any:
         raise RevError(f"a {type_} cannot be read from text")
     numbers = numbers_in(text)
     if numbers.size != np.size(example):
-        raise RevError(f"it has {numbers.size} numbers, but the variable has {np.size(example)}")
+        raise RevError(f"it has {numbers.size} numbers, {brief(text)}, but the variable has {np.size(example)}")
     element = scalar_type(type_)
     if (fits(element, REAL_POS) and (numbers < 0).any()) or (fits(element, INTEGER) and (numbers % 1).any()):
         raise RevError(f"it has {brief(text)}, but the variable is a {type_}")

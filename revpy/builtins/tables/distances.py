@@ -5,6 +5,7 @@ import numpy as np
 from revpy.builtins.registry import procedure
 from revpy.builtins.tables.readers import SEPARATOR
 from revpy.builtins.trees.tip_distances import DistanceMatrix
+from revpy.errors import listing
 from revpy.formats.tables import read_table
 from revpy.formats.taxa import check_names
 from revpy.language.interpreter import Interpreter
@@ -18,7 +19,7 @@ def read_distances(_: Interpreter, file: str, separator: str) -> DistanceMatrix:
     > write("2\\nA 0 1.5\\nB 1.5 0\\n", filename="example/distances.txt")
     > readDistanceMatrix("example/distances.txt").getElement(1, 2)
     """
-    table = read_table(file, separator)
+    table = read_table(file, separator).without_titles()
     head, *rows = table.rows
     if not rows:
         raise table.error("there are no distances below this line", head)
@@ -30,7 +31,7 @@ def read_distances(_: Interpreter, file: str, separator: str) -> DistanceMatrix:
     keys, columns = list(map(name_key, names)), list(map(name_key, above[-len(names) :]))
     if above == [str(len(rows))]:
         columns = keys
-    elif sorted(columns) != sorted(keys):
-        raise table.error("the first line must have the names of the rows, or their number", head)
+    elif absent := listing(name for name, key in zip(names, keys) if key not in columns):
+        raise table.error(f"this line must have the names of the rows, or their number, but lacks {absent}", head)
     places = {key: place for place, key in enumerate(columns, 1)}
     return DistanceMatrix(tuple(names), np.array([[table.number(row, places[key]) for key in keys] for row in rows]))
