@@ -132,8 +132,10 @@ _THREE = np.array([[0, 0.1, 0.0], [0.3, 0, 0.2], [0.05, 0.4, 0]])
 _EVENTS = {(0, 0, 0): 0.3, (0, 0, 1): 0.2, (1, 1, 1): 0.4, (1, 0, 2): 0.15, (1, 2, 0): 0.15, (2, 1, 1): 0.5}
 _STATES = {"A": [0], "B": [1], "C": [1], "D": [0], "F": [1], "H": [0]}
 _MANY = np.random.default_rng(1).uniform(0.05, 0.8, (13, 11))
+_BUDS = {(i, i, k): 0.3 / (1 + k) for i in range(10) for k in (i, i + 1, i // 2) if k < 10} | {(4, 1, 9): 0.2}
 
 MODELS = {
+    "budding": Model(LIVING, _BUDS, [0.1] * 10, _chain(10, 0.1), tips={"A": [9], "B": [4], "D": [2]}, survival=True),
     "BiSSE": Model(LIVING, inherited(0.3, 0.6), [0.1, 0.25], _TWO, tips=_STATES, rho=[0.4, 0.9], survival=True),
     "shifts": Model(LIVING, inherited(0.1, 0.5, 1.5), [0.3] * 3, np.full((3, 3), 0.2), origin=5.5, survival=True),
     "fossils": Model(FOSSILS, inherited(0.3, 0.6), [0.1, 0.25], _TWO, [0.3, 0.1], tips=_STATES, survival=True),

@@ -130,6 +130,11 @@ DATA += 'd <- readDelimitedCharacterData("d.txt", "NaturalNumbers", "3", delimit
         (f"{DATA}X ~ dnCDBDP(rootAge=4, {RATES})\nX.clampCharData(d)", "before clampCharData"),
         (f"{DATA}X ~ dnCDBDP(rootAge=4, {RATES})\nX.clamp(tree)\nX.clampCharData(d)", "'C' has the state '2'"),
         (f'X ~ dnCDBDP(rootAge=4, {RATES}, simulateCondition="tipStates")', "cannot simulate"),
+        (f'X ~ dnCDBDP(rootAge=4, {RATES}, taxa=[taxon("A"), taxon("Z")])\nX.clamp(tree)', "the tree lacks"),
+        (f"X ~ dnCDBDP(rootAge=4, {RATES}, taxa=tree.taxa())\nX.ntips()", "use clamp() or setValue()"),
+        ("fnChromosomesPloidyCladoEventsBD([1, 1, 1, 1, 1], 4)", "ten rates"),
+        ("fnBiogeographyCladoEventsBD([1, 1])", "needs 'within_region_features'"),
+        ("fnBiogeographyCladoEventsBD([1, 1], [1, 1], [[1.0]])", "2 rows of 2"),
         ("X ~ dnUniformTimeTree(4, tree.taxa())\nX.getCharData()", "needs a tree from dnCDBDP"),
         ("fnCladogeneticSpeciationRateMatrix([[0, 0, 2]], [0.1], 2)", "three states from 0 to 1"),
         ("fnCladogeneticSpeciationRateMatrix([[0, 0, 1], [0, 0, 1]], [0.1, 0.1], 2)", "listed 2 times"),
@@ -159,6 +164,65 @@ def test_chromosome_events():
     assert (states, len(found)) == (16, 2 * 39)
     assert [found[3, 3, count] for count in range(2, 7)] == [50, 1, 2505, 2500, 500]
     assert [found[event] for event in [(1, 2, 1), (2, 2, 3), (4, 6, 4), (9, 9, 10)]] == [505, 5005, 5000, 1515]
+
+
+def rates_by_event(call):
+    events, rates, _ = run(f"map <- {call}")["map"]
+    return dict(zip(map(tuple, events.tolist()), rates))
+
+
+def test_events_by_ploidy():
+    found = rates_by_event("fnChromosomesPloidyCladoEventsBD([1, 2, 4, 8, 16, 10, 20, 40, 80, 160], 6)")
+    from_three = {state: {k: r for (i, j, k), r in found.items() if i == j == state} for state in (3, 10)}
+    assert from_three[3] == {2: 2, 3: 1, 4: 1, 11: 4, 12: 4, 13: 4}
+    assert from_three[10] == {9: 20, 10: 10, 11: 50, 12: 40, 13: 40}
+
+
+def test_geosse_events():
+    found = rates_by_event("fnBiogeographyCladoEventsBD([1, 100], [2, 6], [[0, 1], [3, 0]], rate_multipliers=[10])")
+    one_order = {(0, 0, 0): 2, (1, 1, 1): 6, (2, 2, 0): 1, (2, 2, 1): 3, (2, 0, 1): 100}
+    both = one_order | {(i, k, j): rate for (i, j, k), rate in one_order.items()}
+    assert found == both | {(i + 3, j + 3, k + 3): 10 * rate for (i, j, k), rate in both.items()}
+
+
+def test_rates_of_four_regions():
+    """The expected rates are those of RevBayes 1.4."""
+    session = run(
+        "w = [1, 2, 0.5, 1.5]\nb = [[1, 2, 3, 0.5], [1, 1, 0.2, 0.7], [4, 0.3, 1, 2], [1, 1, 5.0, 1]]\n"
+        "map <- fnBiogeographyCladoEventsBD([0.3, 0.2], w, b, max_subrange_split_size=1, normalize_split_score=TRUE)\n"
+        "sums <- map.getSpeciationRateSumPerState()\nQ <- fnBiogeographyRateMatrix(b, w, 2)"
+    )
+    assert session["sums"][::7] == pytest.approx([0.271081, 0.950033, 1.78573], rel=1e-5)
+    assert session["Q"][[0, 5]].tolist() == [[-5.5, 0, 0, 0, 2, 3, 0, 0.5, 0, 0], [0.5, 0, 1, 0, 0, -1.5, 0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("events", "q"),
+    [
+        ("fnChromosomesCladoEventsBD([0.3, r, 0.1, r / 2, 0.02], 6)", "fnChromosomes(6, r, 0.1, 0.05)"),
+        (
+            "fnBiogeographyCladoEventsBD([0.3, r], [1, r, 2], normalize_split_score=TRUE)",
+            "fnBiogeographyRateMatrix([[0, r, r], [r, 0, 1], [1, r, 0]], [0.1, r, 0.2])",
+        ),
+    ],
+    ids=["ChromoSSE", "GeoSSE"],
+)
+def test_a_chain_of_cladogenetic_rates(events, q):
+    Path("d.txt").write_text("A 1\nB 2\nC 4\nD 3\nE 3")
+    session = run(
+        f"{SETUP}r ~ dnExponential(5)\nmap := {events}\nQ := {q}\n"
+        "X ~ dnCDBDP(rootAge=4, lambda=map, mu=rep(0.1, 7), Q=Q, pi=simplex(1:7), rho=0.8, taxa=tree.taxa())\n"
+        'X.clamp(tree)\nd <- readDelimitedCharacterData("d.txt", "NaturalNumbers", "7", delimiter=" ", header=FALSE)\n'
+        'X.clampCharData(d)\nmcmc(model(X), [mnFile(r, filename="trace.log")], [mvScale(r)]).run(10)',
+        check=True,
+    )
+    trace = read_trace("trace.log")
+    session.run(f"r.setValue({trace['r'][-1]})")
+    (triples, rates, _), q = session["map"], session["Q"]
+    tips = {"A": [1], "B": [2], "C": [4], "D": [3], "E": [3]}
+    model = Model(LIVING, dict(zip(map(tuple, triples.tolist()), rates)), [0.1] * 7, q - np.diag(np.diag(q)), tips=tips)
+    model.tree = session["tree"]
+    assert trace["Likelihood"][-1] == pytest.approx(model.log_density(), abs=1e-3)
 
 
 def test_a_tree_that_moves_keeps_its_tip_states():

@@ -24,7 +24,7 @@ def cells(path):
     return dict(zip(rows[0], zip(*rows[1:], strict=True), strict=True))
 
 
-@pytest.mark.parametrize("name", ["BiSSE", "shifts", "cladogenetic", "dense", "fast"])
+@pytest.mark.parametrize("name", ["BiSSE", "shifts", "cladogenetic", "budding", "dense", "fast"])
 def test_exact_means_are_derivatives_of_the_density(name):
     model = MODELS[name]
     session, tree, h = model.session(MEANS), model.tree, 1e-4

@@ -30,7 +30,7 @@ def _add_polyploidy(q: Matrix, zero: int, new_zero: int, most: int, doubling: fl
     for count in range(1, most + 1):
         if 2 * count <= most:
             q[zero + count, new_zero + 2 * count] += doubling
-        for new in range(3 * count // 2, min(most, (3 * count + 1) // 2) + 1):
+        for new in range(max(2, 3 * count // 2), min(most, (3 * count + 1) // 2) + 1):
             q[zero + count, new_zero + new] += demi
 
 

@@ -65,24 +65,34 @@ def _chromosome_events(most: int, zero: int = 0, polyploid_zero: int = 0) -> Ite
                 yield zero + count, (zero if kind < 3 else polyploid_zero) + new, kind, share
 
 
-def _mix_rates(out: Vector, shares: Matrix, rates: Vector, multipliers: Vector) -> None:
-    events = shares.shape[0]
+def _multiplied(out: Vector, rates: Vector, multipliers: Vector) -> None:
     for event in range(out.size):
-        rate = 0.0
+        out[event] = rates[event % rates.size] * (1.0 if event < rates.size else multipliers[event // rates.size - 1])
+
+
+def with_hidden_copies(first: EventMap, multipliers: Any) -> EventMap:
+    """Each multiplier adds a copy of the states and events, with all rates scaled by it."""
+    if multipliers is None or not length(multipliers):
+        return first
+    copies = 1 + length(multipliers)
+    events = np.concatenate([first.events + copy * first.states for copy in range(copies)])
+    return EventMap(events, array_step((len(events),), _multiplied, first.rates, multipliers), copies * first.states)
+
+
+def _mix_rates(out: Vector, shares: Matrix, rates: Vector) -> None:
+    for event in range(out.size):
+        out[event] = 0.0
         for kind in range(rates.size):
-            rate += shares[event % events, kind] * rates[kind]
-        out[event] = rate if event < events else rate * multipliers[event // events - 1]
+            out[event] += shares[event, kind] * rates[kind]
 
 
-def _budding_map(changes: Iterable[Change], rates: Any, multipliers: Any, states: int) -> EventMap:
+def _budding_map(changes: Iterable[Change], rates: Any, states: int) -> EventMap:
     shares: dict[tuple[int, int, int], Vector] = defaultdict(lambda: np.zeros(length(rates)))
     for parent, changed, kind, share in changes:
         for event in (parent, parent, changed), (parent, changed, parent):
             shares[event][kind] += share / 2
-    copies = 1 + length(multipliers)
-    events = np.concatenate([np.array(list(shares)) + copy * states for copy in range(copies)])
-    mixed = array_step((len(events),), _mix_rates, np.array(list(shares.values())), rates, multipliers)
-    return EventMap(events, mixed, copies * states)
+    mixed = array_step((len(shares),), _mix_rates, np.array(list(shares.values())), rates)
+    return EventMap(np.array(list(shares)), mixed, states)
 
 
 @function(
@@ -101,7 +111,7 @@ def chromosome_map(rates: Any, multipliers: Any, most: int) -> EventMap:
     if length(rates) != 5 or fixed(most, "max_chromosomes") < 1:
         raise RevError("fnChromosomesCladoEventsBD() needs five speciation rates, and max_chromosomes of 1 or more")
     check_size(most)
-    return _budding_map(_chromosome_events(most), rates, [] if multipliers is None else multipliers, most + 1)
+    return with_hidden_copies(_budding_map(_chromosome_events(most), rates, most + 1), multipliers)
 
 
 @function(
@@ -127,12 +137,10 @@ def ploidy_map(rates: Any, most: int) -> EventMap:
     > fnChromosomesPloidyCladoEventsBD([0.3, 0, 0, 0.01, 0, 0.2, 0.02, 0.02, 0, 0], 2)
     """
     if length(rates) != 10 or fixed(most, "max_chromosomes") < 1:
-        raise RevError(
-            "fnChromosomesPloidyCladoEventsBD() needs ten rates, and max_chromosomes of 1 or more"
-        )
+        raise RevError("fnChromosomesPloidyCladoEventsBD() needs ten rates, and max_chromosomes of 1 or more")
     check_size(most)
     polyploids = [(i, j, kind + 5, share) for i, j, kind, share in _chromosome_events(most, most + 1, most + 1)]
-    return _budding_map([*_chromosome_events(most, 0, most + 1), *polyploids], rates, [], 2 * (most + 1))
+    return _budding_map([*_chromosome_events(most, 0, most + 1), *polyploids], rates, 2 * (most + 1))
 
 
 @function(f"{EVENT_MAP}.getEvents() -> Natural[][]", traceable=True)
