@@ -152,6 +152,8 @@ def _origin_noter(statement: syntax.Assignment) -> Callable[[Node, Scope], None]
                     sources = (*cut.sources, node) if cut and cut.position is statement.position else (node,)
                     cut = Cut(constant.name, statement.operator, statement.position, sources)
                 cut = cut or node.cut
+        if cut and scalar_type(constant.type).name == "Taxon":  # a tree's taxa are the same in every draw
+            cut = None
         if cut or constant.cut:
             constant.cut = cut
 
