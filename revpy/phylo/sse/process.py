@@ -64,8 +64,10 @@ def process_of(
     places = np.where(changing, changing.cumsum() - 1, -1)[groups.ravel()]
     changes = array_step((int(changing.sum()),), add_up, event_rates, places) if changing.any() else np.zeros(0)
     pace = array_step((4,), _find_pace, states, rates, shifts, shift_rates[0], age)
-    buds = _buds_of(merged[changing], changes, states)
-    return Process(states, rates, shifts, links, *shift_rates, merged[changing], changes, pace, *buds)
+    singles, buds, bud_links = _buds_of(merged[changing], changes, states)
+    return Process(
+        states, rates, shifts, links, *shift_rates, merged[changing], changes, pace, singles, buds, bud_links
+    )
 
 
 def _is_budding(events: IntMatrix) -> Any:
