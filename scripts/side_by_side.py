@@ -86,9 +86,8 @@ def measure(command: list[str], folder: Path, seconds: float, limit: int) -> Tim
         spent = single = run(1)
         generations = 1
         while spent - single < seconds:
-            generations = (
-                int(generations * min(30, 1.3 * seconds / max(spent - single, single, 1e-3))) + generations // 2 + 1
-            )
+            growth = min(30, 1.3 * seconds / max(spent - single, single, 1e-3))
+            generations = max(generations, int(generations * growth) + generations // 2) + 1
             spent = run(generations)
         return Timing(building, (spent - single) / (generations - 1))
     finally:
