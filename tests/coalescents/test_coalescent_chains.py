@@ -87,14 +87,16 @@ def test_height_of_kingmans_coalescent_under_automatic_moves():
     assert abs(z_score(read_trace("trace.log")["h"], 2 * 2 * (1 - 1 / 5))) < 4
 
 
-def test_changing_vectors_are_logged_and_scored_as_the_interpreter_scores_them():
+@pytest.mark.parametrize("shape", ['model="constant"', 'model="linear"'])
+def test_changing_vectors_are_logged_and_scored_as_the_interpreter_scores_them(shape):
     model = f'{SERIAL}{EVENTS}psi.clamp(psi)\nages := psi.getIntervalAges()\nsetOption("outputPrecision", 15)'
+    model = model.replace("times=changes", f"times=changes, {shape}")
     session = chain(model, EVENT_MOVES, 30, 'mnFile(sizes, changes, ages, filename="trace.log")')
     lengths = set()
     for line in Path("trace.log").read_text().splitlines()[1:]:
         _, _, likelihood, _, ages, changes, sizes = line.split("\t")
         session.run(
-            f"p <- dCoalescentSkyline(psi, {sizes}, times={changes}, taxa=taxa)\n"
+            f"p <- dCoalescentSkyline(psi, {sizes}, times={changes}, {shape}, taxa=taxa)\n"
             f"as_given <- {changes}\nin_order <- {ages}"
         )
         assert session["p"] == pytest.approx(float(likelihood), rel=1e-10)
@@ -127,3 +129,8 @@ def test_a_calibrated_root_gets_a_start_far_from_the_priors_trees():
     calibration = "age := psi.rootAge()\nseen ~ dnUniform(age - 1, age + 1)\nseen.clamp(500)"
     chain(f"{SERIAL}psi ~ dnCoalescent(1, taxa)\n{calibration}", TREE_MOVES, 5)
     assert np.all(np.abs(read_trace("trace.log")["age"] - 500) <= 1)
+
+
+def test_a_field_returns_from_beyond_the_range_of_floats():
+    sizes = run("x <- fnassembleContinuousMRF(2, [-800, 801, 900, -900], initialValueIsLogScale=FALSE, order=1)")["x"]
+    assert sizes == pytest.approx([2, 0, 2 * math.e, math.inf, 2 * math.e])

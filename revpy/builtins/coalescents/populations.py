@@ -45,6 +45,9 @@ class Coalescent(Genealogy):
         """For a tree with these sorted ages."""
         raise NotImplementedError
 
+    def density_of_ages(self, ages: Any, given: Arguments) -> Any:
+        return log_density(ages, self.demography(ages, given))
+
     def split_ages(self, rng: Rng, given: Arguments) -> list[float] | None:
         return coalescence_ages(rng, [taxon.age for taxon in given["taxa"]], self.demography(None, given))
 
@@ -58,8 +61,8 @@ class Coalescent(Genealogy):
         return constraints
 
     def tree_density(self, tree: Tree, given: Arguments) -> Any:
-        ages, allowed = sorted_ages(tree), self.constraints(tree.taxa, given).log_indicator(tree)
-        return restricted(log_density(ages, self.demography(ages, given)), allowed)
+        allowed = self.constraints(tree.taxa, given).log_indicator(tree)
+        return restricted(self.density_of_ages(sorted_ages(tree), given), allowed)
 
     def exact_draw(self, rng: Rng, given: Arguments) -> Tree | None:
         taxa, constraints = given["taxa"], self.constraints(given["taxa"], given)
@@ -139,6 +142,11 @@ class Skyline(Coalescent):
         else:
             steps = skylines.at_times(given["theta"], given["times"])
         return skylines.interpolated(steps) if given["model"] == "linear" else steps
+
+    def density_of_ages(self, ages: Any, given: Arguments) -> Any:
+        if isinstance(given["times"], Varying):
+            return skylines.varying_density(ages, given["theta"], given["times"], given["model"] == "linear")
+        return super().density_of_ages(ages, given)
 
     def split_ages(self, rng: Rng, given: Arguments) -> list[float] | None:
         if given["times"] is not None:

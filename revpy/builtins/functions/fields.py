@@ -1,24 +1,41 @@
 """Markov random fields: values that change through time by independent increments."""
 
+import math
 from typing import Any
 
 from revpy.builtins.core.vectors import length
 from revpy.builtins.distributions.conditions import Condition, each, guarded
 from revpy.errors import RevError
 from revpy.kernels.maths import exp, log
+from revpy.kernels.operands import Scratch
 from revpy.kernels.steps import array_step
-from revpy.kernels.types import Vector
+from revpy.kernels.types import Matrix, Vector
+
+_SAFE_EXPONENT = 700
 
 
 def _assemble(
-    out: Vector, first: float, increments: Vector, beta: float, predictors: Vector, is_log: bool, order: int
+    out: Vector,
+    first: float,
+    increments: Vector,
+    beta: float,
+    predictors: Vector,
+    is_log: bool,
+    order: int,
+    seen: Matrix,
 ) -> None:
+    """Most moves change one increment, so each value is the last times a factor. `seen` keeps those and their logs."""
     level, slope = first if is_log else log(first), 0.0
-    for i in range(out.size):
-        if i:
-            slope = increments[i - 1] + (slope if order == 2 else 0.0)
-            level += slope
-        out[i] = exp(level + beta * (predictors[i] - predictors[0]) if predictors.size else level)
+    out[0] = value = exp(level)
+    for i in range(1, out.size):
+        slope = increments[i - 1] + (slope if order == 2 else 0.0)
+        step = slope + beta * (predictors[i] - predictors[i - 1]) if predictors.size else slope
+        if step != seen[i, 0]:
+            seen[i, 0], seen[i, 1] = step, exp(step)
+        level += step
+        # A product that has left the range of floats would not find its way back.
+        value = value * seen[i, 1] if abs(level) + abs(step) < _SAFE_EXPONENT else exp(level)
+        out[i] = value
 
 
 @guarded(
@@ -45,6 +62,5 @@ def assemble_field(first: Any, increments: Any, beta: Any, predictors: Any, is_l
     count = length(increments) + 1
     if predictors is not None and length(predictors) != count:
         raise RevError(f"{count - 1} increments make {count} values, but there are {length(predictors)} predictors")
-    return array_step(
-        (count,), _assemble, first, increments, beta, [] if predictors is None else predictors, is_log, order
-    )
+    trend = beta, [] if predictors is None else predictors
+    return array_step((count,), _assemble, first, increments, *trend, is_log, order, Scratch((count, 2), math.nan))

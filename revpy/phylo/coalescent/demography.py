@@ -52,7 +52,7 @@ def intensity(curve: Curve, young: float, old: float) -> float:
     return log1p(rise / height) / curve.slope if height > 0 and height + rise > 0 else math.inf
 
 
-def _tally(out: Matrix, ages: Vector, ends: Vector, curves: Matrix) -> None:
+def tally(out: Matrix, ages: Vector, ends: Vector, curves: Matrix) -> None:
     """`ages` are sorted. A coalescence at the very end of a piece belongs to that piece."""
     for piece in range(out.shape[0]):
         out[piece, COALESCENCES] = out[piece, EXPOSURE] = out[piece, LOG_CURVES] = 0.0
@@ -101,4 +101,4 @@ def density_of_tallies(tallies: Matrix, levels: Vector) -> float:
 def log_density(ages: Any, demography: Demography) -> Any:
     """Of a tree with these `sorted_ages`."""
     ends, levels, curves = demography
-    return scalar_step(density_of_tallies, array_step((size_of(levels), 3), _tally, ages, ends, curves), levels)
+    return scalar_step(density_of_tallies, array_step((size_of(levels), 3), tally, ages, ends, curves), levels)

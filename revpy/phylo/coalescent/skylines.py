@@ -8,10 +8,10 @@ import numpy as np
 
 from revpy.errors import RevError
 from revpy.kernels.maths import log
-from revpy.kernels.operands import Varying, size_of
-from revpy.kernels.steps import array_step, gather
+from revpy.kernels.operands import Scratch, Varying, is_symbolic, size_of
+from revpy.kernels.steps import array_step, gather, scalar_step
 from revpy.kernels.types import Ints, Matrix, Vector
-from revpy.phylo.coalescent.demography import IS_EXPONENTIAL, ORIGIN, SLOPE, Demography
+from revpy.phylo.coalescent.demography import IS_EXPONENTIAL, ORIGIN, SLOPE, Demography, density_of_tallies, tally
 
 CONSTANT, LINEAR, EXPONENTIAL = range(3)
 NO_CURVES, NO_ENDS = np.zeros((0, 3)), np.zeros(0)
@@ -76,8 +76,10 @@ def at_times(sizes: Any, times: Any) -> Demography:
     """Each size but the first starts at its own time, and the times may come in any order."""
     own = _stretch(times)
     ranks = array_step((own.room,), _rank, own)
-    levels = array_step((own.room + 1,), _ranked_levels, ranks, _stretch(sizes), own.used, own.extra)
-    return Demography(array_step((own.room,), _ranked_ends, ranks, own), levels, NO_CURVES)
+    ends = array_step((own.room,), _ranked_ends, ranks, own)
+    if isinstance(sizes, Varying) or is_symbolic(ranks) or np.any(np.diff(ranks) < 0):
+        sizes = array_step((own.room + 1,), _ranked_levels, ranks, _stretch(sizes), own.used, own.extra)
+    return Demography(ends, sizes, NO_CURVES)
 
 
 def _group_ends(out: Vector, ages: Vector, groups: Vector) -> None:
@@ -105,6 +107,27 @@ def _joining_lines(out: Matrix, ends: Vector, levels: Vector) -> None:
 def interpolated(steps: Demography) -> Demography:
     """Each piece runs in a line to the level of the next. The last stays constant."""
     return steps._replace(curves=array_step((size_of(steps.levels), 3), _joining_lines, steps.ends, steps.levels))
+
+
+def _density_of_used(
+    ages: Vector, sizes: Stretch, times: Stretch, is_linear: bool, ranks: Ints, work: Demography, tallies: Matrix
+) -> float:
+    count = times.used + times.extra
+    ends, levels, curves = work.ends[:count], work.levels[: count + 1], work.curves[: count + 1 if is_linear else 0]
+    _rank(ranks[:count], times)
+    _ranked_ends(ends, ranks, times)
+    _ranked_levels(levels, ranks, sizes, times.used, times.extra)
+    _joining_lines(curves, ends, levels)
+    tally(tallies[: count + 1], ages, ends, curves)
+    return density_of_tallies(tallies, levels)
+
+
+def varying_density(ages: Any, sizes: Any, times: Varying, is_linear: bool) -> Any:
+    """That under `at_times`, as one step. Separate ones would each pass on all the room that the vectors might need."""
+    rows = times.room + 1
+    work = Demography._make([Scratch(rows), Scratch(rows), Scratch((rows, 3))])
+    operands = _stretch(sizes), _stretch(times), is_linear, Scratch(rows, dtype="int64"), work, Scratch((rows, 3))
+    return scalar_step(_density_of_used, ages, *operands)
 
 
 def _curves(out: Matrix, kinds: Ints, recent: Vector, ancient: Vector, young: Vector, old: Vector) -> None:
