@@ -77,7 +77,7 @@ class Plan:
         self._lists: list[int] = []
         self._kinds = {d: loop.LIKELIHOOD if node.clamped else loop.PRIOR for node, d in lowering.densities.items()}
         self._kinds |= dict.fromkeys(lowering.hidden.values(), loop.PRIOR)
-        read_by_moves = [(proposal.operands, proposal.block.slots, proposal.cancels) for _, proposal in moves]
+        read_by_moves = [(p.operands, p.block.slots, p.block.guards, p.cancels) for _, p in moves]
         # What only monitors need comes last, and runs only when they sample.
         self.active = _needed([list(self._kinds), list(lowering.states.values()), read_by_moves])
         sampled = [[o if isinstance(o, Slot) else Slot.variable(o) for o in r.operands] for r in recordings]

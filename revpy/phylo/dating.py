@@ -9,8 +9,9 @@ import numpy as np
 from revpy.errors import RevError
 from revpy.kernels.types import Rng
 from revpy.phylo.clade import common_ancestor
+from revpy.phylo.taxon import Taxon
 from revpy.phylo.tree import Tree
-from revpy.phylo.tree_edits import with_ages
+from revpy.phylo.tree_edits import at_age, with_ages
 
 _ROUNDING = 1e-14  # of a bound that was found by trying ages
 
@@ -26,22 +27,20 @@ class Calibration(NamedTuple):
     stem: bool = False
 
 
-def _placed_fossils(rng: Rng, tree: Tree, calibrations: Sequence[Calibration]) -> Tree:
-    """A fossil whose own bounds exclude its age goes to one that they allow, within its range if it has one."""
-    assert tree.ages is not None
-    ages = tree.ages.copy()
-    for tip, taxon in enumerate(tree.taxa):
-        bounds = [(own.lower, own.upper) for own in calibrations if list(own.tips) == [tip] and not own.stem]
-        bounds += [(taxon.min_age, taxon.max_age)] * (taxon.min_age < taxon.max_age)
-        lower, upper = max((low for low, _ in bounds), default=0.0), min((up for _, up in bounds), default=math.inf)
-        if ages[tip] > 0 and lower < upper and not lower * (1 - _ROUNDING) <= ages[tip] <= upper * (1 + _ROUNDING):
-            ages[tip] = rng.uniform(lower, min(upper, 1.1 * lower or upper))
-    return with_ages(tree, ages)
+def _placed(rng: Rng, taxon: Taxon, tip: int, calibrations: Sequence[Calibration]) -> Taxon:
+    """A fossil whose age the bounds exclude goes to the young end of what they leave of its range."""
+    if not taxon.age or taxon.min_age == taxon.max_age:
+        return taxon
+    lower = max([taxon.min_age, *(own.lower for own in calibrations if list(own.tips) == [tip] and not own.stem)])
+    upper = min([taxon.max_age, *(own.upper for own in calibrations if tip in own.tips)])
+    if lower >= upper or lower * (1 - _ROUNDING) <= taxon.age <= upper * (1 + _ROUNDING):
+        return taxon
+    return at_age(taxon, rng.uniform(lower, min(upper, 1.1 * lower or upper)))
 
 
 def within_bounds(rng: Rng, tree: Tree, calibrations: Sequence[Calibration], root_age: float) -> Tree:
     """The root keeps its age if it can. Raises a RevError that names two bounds if they clash in this topology."""
-    tree = _placed_fossils(rng, tree, calibrations)
+    tree = tree.same_shape(taxa=tuple(_placed(rng, taxon, tip, calibrations) for tip, taxon in enumerate(tree.taxa)))
     floors = [(taxon.age, f"'{taxon.name}' has age {taxon.age:g}") for taxon in tree.taxa]
     floors += [(0.0, "no age is below 0")] * (tree.node_count - tree.tip_count)
     ceilings = [(math.inf, "")] * tree.node_count

@@ -80,6 +80,20 @@ def test_without_a_move_for_them_only_chosen_ancestors_stay(capsys):
     assert "sampled ancestors" not in capsys.readouterr().err
 
 
+def test_ranges_taken_from_a_drawn_tree_are_not_called_frozen(capsys):
+    bounds = "F ~ dnUniform(t - fossils[1].getMaxAge(), t - fossils[1].getMinAge())\nF.clamp(0)"
+    (age,) = logged(f"{MODEL}fossils = psi.getFossils()\nt := tmrca(psi, clade(fossils[1]))\n{bounds}", MOVES, "t")
+    assert 0.3 <= age.min() < 0.7 < age.max() <= 1.5
+    assert "froze" not in capsys.readouterr().err
+
+
+def test_an_ancestor_at_the_root_does_not_tune_the_root_to_a_standstill():
+    model = MODEL.replace('taxon("f", age=1.0)', 'taxon("f", age=2.4)')
+    moves = "mvNNI(psi), mvNodeTimeSlideUniform(psi), mvCollapseExpandFossilBranch(psi), mvRootTimeSlide(psi)"
+    chain = run(f"{model}chain = mcmc(model(psi), VectorMonitors(), [{moves}])\nchain.burnin(20000, 200)")["chain"]
+    assert chain.chains[0].memory.view(chain.sampler.moves[-1].proposal.tuning.cell) > 0.1
+
+
 def test_automatic_moves_leave_fossil_ages_that_a_script_leaves():
     model = f'setOption("autoMoves", TRUE, save=FALSE)\n{MODEL}'
     moves = f"{SHAPE}, mvCollapseExpandFossilBranch(psi, origin)"

@@ -9,8 +9,10 @@ from revpy.builtins.tree_moves.targets import Target, hopeless
 from revpy.engine.moves import MoveContext, Proposal, Tuning
 from revpy.graph.nodes import Node
 from revpy.kernels.operands import Scratch
+from revpy.kernels.steps import scalar_step
 from revpy.kernels.types import Kernel, Rng, Vector
 from revpy.phylo.proposals import times
+from revpy.phylo.proposals.fossils import is_split_at_root
 from revpy.phylo.proposals.walking import Moving
 
 TREE = "tree: TimeTree<stochastic>"
@@ -105,6 +107,9 @@ def _at_root(target: Target, kernel: Kernel, *operands: Any, step: Tuning | None
     variable = target.root_variable()
     slots = [target.context.state(variable)] if variable else []
     proposal = target.proposal(kernel, [target.state.times, *slots], *(slots or [Scratch(1)]), *operands, step=step)
+    if target.moving.has_ancestors and not target.root_follows:
+        # The move rests while the root is a sampled ancestor. As rejections, those tries would tune its step to 0.
+        proposal.block.guards.append(scalar_step(is_split_at_root, target.state.child_table, target.state.times))
     return hopeless(proposal) if target.root_follows and not variable else proposal
 
 

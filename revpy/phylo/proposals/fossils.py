@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from revpy.kernels.maths import log, random_index
-from revpy.kernels.types import Draw, Ints, Rng, Vector, sample
+from revpy.kernels.types import Draw, IntMatrix, Ints, Rng, Vector, sample
 from revpy.phylo.live_tree import NO_NODE
 from revpy.phylo.proposals.walking import Moving, ancestor_at, current_ages, sibling
 
@@ -69,6 +69,11 @@ def change_age(tree: Moving, rng: Rng, width: float, ranges: Ranges, origin: flo
     if is_ancestor:
         ages[parent] = new
     return 0.0 if lower < new < upper else -math.inf
+
+
+def is_split_at_root(children: IntMatrix, ages: Vector) -> float:
+    tips, (left, right) = (ages.size + 1) // 2, (children[-1, 0], children[-1, 1])
+    return 0.0 if (left < tips and ages[left] == ages[-1]) or (right < tips and ages[right] == ages[-1]) else 1.0
 
 
 def hide_pinned(tree: Moving, rng: Rng, scale: Draw, block: Vector, start: int) -> float:

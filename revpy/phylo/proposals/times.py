@@ -127,8 +127,6 @@ def scale_layer(tree: Moving, rng: Rng, width: float) -> float:
 
 
 def _put_root(tree: Moving, age: float, variable: Vector) -> bool:
-    if is_pinned(tree, tree.times.size - 1):
-        return False
     tree.times[-1] = variable[0] = age
     return age > older_child_age(tree, tree.times.size - 1)
 
