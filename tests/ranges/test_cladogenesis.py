@@ -145,6 +145,45 @@ def test_the_caches_follow_a_moving_tree(model):
     assert len(set(read_trace("a.log")["Likelihood"])) > 50
 
 
+def test_fossils_become_sampled_ancestors_and_tips_again():
+    script = f"""{SETUP.replace("tree <-", "first <-")}
+    origin <- 6.0
+    tree ~ dnFBDP(originAge=origin, lambda=0.5, mu=0.2, psi=0.5, rho=1, taxa=first.taxa())
+    x ~ {MODELS["epochs"]}
+    x.clamp(data)
+    moves = [mvFNPR(tree), mvNodeTimeSlideUniform(tree), mvCollapseExpandFossilBranch(tree, origin)]
+    mcmc(model(x), [mnFile(tree, filename="a.log", printgen=5)], moves).run(200)"""
+    session, counts = run(script, check=True), set()
+    for line in Path("a.log").read_text().splitlines()[1:]:
+        _, _, logged, _, newick = line.split("\t")
+        tree = value(f'readTrees(text="{newick}")[1]')
+        counts.add(int((tree.lengths[:-1] == 0).sum()))
+        expected = np.log(probability(tree, tips_of(tree, session["data"]), "epochs"))
+        assert float(logged) == pytest.approx(expected, abs=2e-3)
+    assert len(counts) > 1
+
+
+def test_a_start_at_rates_beyond_reach_does_not_stop_a_script():
+    """The third area is cut off, so its survival is too small to be held beside that of the others."""
+    script = f"""{SETUP}s.setValue(1e5)
+    Q <- fnDECRateMatrix([[0, 1, 0], [1, 0, 0], [0, 0, 0]], {LOSSES})
+    x ~ dnPhyloCTMCClado(tree, Q, events, branchRates=s)
+    x.clamp(data)
+    mcmc(model(x), [mnModel("a.log", printgen=1)], [mvScale(s), mvDirichletSimplex(kinds)]).run(5)"""
+    run(script)
+    assert np.isfinite(read_trace("a.log")["Likelihood"]).all()
+
+
+def test_a_state_dependent_tree_takes_the_rates_between_ranges():
+    script = f"""{SETUP}tree <- pbtree(n=5)
+    x ~ dnCDBDP(tree.rootAge(), rep(0.5, 8), [9.0, 0, 0, 0, 0, 0, 0, 0], Q=new, pi=root)
+    for (i in 1:8) for (j in 1:8) rates[i][j] <- abs(new[i][j])
+    y ~ dnCDBDP(tree.rootAge(), rep(0.5, 8), [9.0, 0, 0, 0, 0, 0, 0, 0], Q=fnFreeK(rates, rescaled=FALSE), pi=root)
+    x.clamp(tree)
+    y.clamp(tree)"""
+    assert value("x.lnProbability() - y.lnProbability()", script) == pytest.approx(0, abs=1e-10)
+
+
 def assert_fits(counts, chances):
     """Rare outcomes are pooled."""
     counts, expected = np.ravel(counts), np.ravel(chances) * np.sum(counts) / np.sum(chances)

@@ -82,13 +82,7 @@ def _draw_codes(rng: Rng, process: Process, scored: NDArray[np.bool_]) -> IntMat
     if not scored.size:
         return np.zeros(scored.shape, np.int64)
     if process.cladogenesis is not None:
-        unknown = np.zeros((1, len(scored)), np.int64), np.ones((1, process.states))
-        drawn = splitting.drawn_states(rng, process, *unknown, np.zeros(scored.shape[1], np.int64))[: len(scored)]
-        if np.isnan(drawn).any():
-            raise RevError(
-                "characters cannot be simulated: no state that the root may have can split, or a rate is not finite"
-            )
-        return np.asarray(drawn, np.int64)
+        return splitting.drawn_tips(rng, process, scored.shape[1])
     errors = process.with_errors(np.eye(process.states)).T if process.has_errors else None
     return simulation.draw_sites(rng, process.tree, *process.kinds_of_site(), errors, process.ascertainment, scored)
 

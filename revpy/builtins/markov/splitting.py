@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from revpy.builtins.markov.process import Process
+from revpy.errors import RevError
 from revpy.kernels.steps import array_step, gather
 from revpy.kernels.types import IntMatrix, Ints, Matrix, Rng
 from revpy.phylo.markov import split_pruning
@@ -32,3 +35,17 @@ def drawn_states(rng: Rng, process: Process, codes: IntMatrix, table: Matrix, of
     weights, kinds = _kinds(process, codes, table)
     draws = [split_pruning.drawn_states(rng, *kind, of_sites) for kind in kinds]
     return array_step(draws[0].shape, choose_kinds, rng, weights, gather(draws))
+
+
+def drawn_tips(rng: Rng, process: Process, sites: int) -> IntMatrix:
+    """Tip x site: the states given no data at all.
+
+    They are missing if the rates are too high to compute with. A vague prior may start there, and must not stop a
+    script that is about to clamp its data.
+    """
+    tips = process.tree.tip_count
+    unknown = np.zeros((1, tips), np.int64), np.ones((1, process.states))
+    drawn = drawn_states(rng, process, *unknown, np.zeros(sites, np.int64))[:tips]
+    if np.isnan(drawn).any() and np.isneginf(pattern_logs(process, *unknown)[1]).all():
+        raise RevError("characters cannot be simulated, since no state that the root may have can split")
+    return np.asarray(np.nan_to_num(drawn, nan=process.alphabet().missing), np.int64)

@@ -213,8 +213,8 @@ def listed_rates(gains: Any, losses: Any, largest: int | None) -> Any:
     areas = length(losses)
     check_square("dispersalRates", gains, areas)
     changes, n = _changes(_binary_ranges(areas), areas, True), 2**areas
-    if fixed(largest, "'maxRangeSize'") is not None:
-        changes = changes[(changes[:, 1] < changes[:, 0]) | (changes[:, 4] < largest)]
+    if (limit := fixed(largest, "'maxRangeSize'")) is not None:
+        changes = changes[(changes[:, 1] < changes[:, 0]) | (changes[:, 4] < limit)]
     q = array_step((n, n), _range_rates, changes, gains, array_step((areas, areas), on_diagonal, losses), np.zeros(0))
     places = np.flatnonzero(~np.eye(n, dtype=bool))
     return array_step(places.shape, _weigh, q, places, np.ones(places.size))

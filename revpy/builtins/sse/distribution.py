@@ -1,6 +1,6 @@
 """dnCDBDP."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from revpy.kernels.maths import random_seed
 from revpy.kernels.operands import CHAIN_RNG, is_symbolic, shape_of
 from revpy.kernels.steps import array_step, scalar_step
 from revpy.kernels.types import Matrix, Rng, Vector
+from revpy.phylo.markov.epochs import rates_of
 from revpy.phylo.sse import histories, pruning
 from revpy.phylo.sse.lineages import Lineages, lineages_of
 from revpy.phylo.sse.process import Process, Speciation, process_of
@@ -37,7 +38,7 @@ from revpy.phylo.tree import Tree
 _DECLARATION = (
     "dnCDBDP|dnCDSSBDP|dnCDFBDP|dnBirthDeathMultiRate|dnBirthDeathShift|dnCDCladoBDP(START: RealPos"
     f", speciationRates/lambda/cladoEventMap: RealPos[]|{EVENT_MAP}, extinctionRates/mu: RealPos[]"
-    f", psi/phi: RealPos[] = NULL, Q: {RATE_GENERATOR} = NULL, delta: RealPos = 1, pi: Simplex = NULL"
+    f", psi/phi: RealPos[] = NULL, Q: {RATE_GENERATOR}|DECRateMatrix = NULL, delta: RealPos = 1, pi: Simplex = NULL"
     ', rho: Probability|Probability[] = 1, condition: String = "time" {time|survival}, nTimeSlices: RealPos = 500'
     ', simulateCondition: String = "startTime" {startTime|numTips|tipStates|tree}, minNumLineages: Natural = 0'
     ", maxNumLineages: Natural = 500, exactNumLineages: Natural = 100, maxTime: RealPos = 1000"
@@ -84,6 +85,10 @@ class StateDependent(TimeTreePrior):
     > X ~ dnCDBDP(rootAge=tree.rootAge(), speciationRates=[0.3, 0.6], extinctionRates=[0.1, 0.1], delta=rate)
     > X.clamp(tree)
     """
+
+    def arguments(self, parameters: Sequence[Any]) -> Arguments:
+        given = super().arguments(parameters)
+        return {**given, "Q": rates_of(given["Q"])}
 
     def check(self, *parameters: Any) -> None:
         given = self.arguments(parameters)

@@ -7,7 +7,7 @@ import numpy as np
 
 from revpy.kernels.operands import Scratch, size_of
 from revpy.kernels.steps import array_step, gather
-from revpy.kernels.types import IntMatrix, Ints, Matrix, ShortMatrix, Vector
+from revpy.kernels.types import IntMatrix, Ints, ShortMatrix, Vector
 from revpy.phylo.markov.epochs import ages_of
 from revpy.phylo.sse.process import add_up
 
@@ -73,7 +73,7 @@ class Splits(NamedTuple):
 
     firsts: Ints  # the first event of each parent's state, and then the number of events
     daughters: ShortMatrix
-    chances: Matrix  # layer x event
+    chances: Vector  # layer x event, flattened
     layers: Ints  # by node; NO_SPLIT where the state is simply inherited
 
 

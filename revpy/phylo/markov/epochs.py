@@ -142,14 +142,13 @@ class Crossing(NamedTuple):
         return cls._make([line, line.ladders(), line.ladders(), *scratch])
 
 
-def prepare(crossing: Crossing) -> None:
+def follow_downwards(crossing: Crossing) -> None:
     matrices = crossing.line.matrices
     for matrix in range(matrices.shape[0]):
         for i in range(matrices.shape[1]):
             for j in range(matrices.shape[2]):
                 crossing.transposed[matrix, j, i] = matrices[matrix, i, j]
     follow(crossing.is_new, crossing.down, crossing.transposed, crossing.line.conditioned)
-    follow(crossing.is_new, crossing.up, matrices, crossing.line.conditioned)
 
 
 def draw_across(rng: Rng, crossing: Crossing, branch: int, epoch: int, state: int, below: Vector) -> int:
@@ -171,7 +170,8 @@ def draw_across(rng: Rng, crossing: Crossing, branch: int, epoch: int, state: in
 @heavy
 def draw_boundaries(states: IntMatrix, rng: Rng, crossing: Crossing) -> None:
     """Fill branch x (the start, then the end of each epoch), whose first and last columns are given."""
-    prepare(crossing)
+    follow(crossing.is_new, crossing.up, crossing.line.matrices, crossing.line.conditioned)
+    follow_downwards(crossing)
     below = np.empty(crossing.up.states)
     for branch in range(states.shape[0]):
         for i in range(below.size):

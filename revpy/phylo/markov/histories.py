@@ -139,10 +139,6 @@ def _draw_stays(stays: Matrix, count: int, rng: Rng, jumps: Jumps, time: float, 
     return count
 
 
-def draw_path(stays: Matrix, count: int, rng: Rng, q: Matrix, time: float, start: int, end: int) -> int:
-    return _draw_stays(stays, count, rng, _jumps_of(q), time, start, end)
-
-
 @heavy
 def draw_paths(stays: Matrix, rng: Rng, states: IntMatrix, line: Timeline) -> int:
     """Rows of a state, its share of a branch, and the branch; those of each branch are in order, oldest first.

@@ -25,11 +25,11 @@ class Ladders(NamedTuple):
     """One for each of several rate matrices, in two copies: a rejection has only to restore which is live."""
 
     live: Ints  # by matrix
-    seen: Matrix  # copy x the cells of Q
+    seen: Cube  # each copy's Q
     fastest: Vector  # by copy
     heights: Ints  # by copy: the number of rungs that are known
     links: ShortMatrix  # (copy, block of rows): how many columns of R are not 0 there, then which; lastly, all columns
-    columns: Matrix  # (copy, level, column) x row; level 0 is R, and the rungs follow
+    pieces: Matrix  # (copy, level, block of rows, listed column) x row; level 0 is R, and the rungs follow
     pairs: Matrix  # the pair that is carried, then two pairs of terms, then a pair of a new rung's columns
     unit: float
     levels: int
@@ -43,39 +43,46 @@ def new_ladders(matrices: int, states: int) -> Any:
     return Ladders._make(
         [
             Scratch(matrices, dtype="int64", restored=True),
-            Scratch((copies, states**2), math.nan),
+            Scratch((copies, states, states), math.nan),
             Scratch(copies),
             Scratch(copies, dtype="int64"),
             Scratch((copies * width // WIDTH + 1, 1 + states), [states, *range(states)], "uint16"),
-            Scratch((copies * levels * width, width)),
+            Scratch((copies * levels * width * width // WIDTH, WIDTH)),
             Scratch((8, width)),
             *(unit, levels, states),
         ]
     )
 
 
+def _first_piece(ladders: Ladders, copy: int, level: int, block: int) -> int:
+    width: int = ladders.pairs.shape[1]
+    return ((copy * ladders.levels + level) * (width // WIDTH) + block) * width
+
+
 def follow(is_new: Ints, ladders: Ladders, qs: Cube, conditioned: Ints) -> None:
     """Start afresh the ladders whose matrices have changed, and say which those are."""
     n, width = ladders.states, ladders.pairs.shape[1]
     for matrix in range(qs.shape[0]):
-        copy, cells, changes = 2 * matrix + ladders.live[matrix], qs[matrix].reshape(n * n), 0
-        for cell in range(cells.size):
-            changes += cells[cell] != ladders.seen[copy, cell]
+        copy, q, changes = 2 * matrix + ladders.live[matrix], qs[matrix], 0
+        for i in range(n):
+            for j in range(n):
+                changes += q[i, j] != ladders.seen[copy, i, j]
         is_new[matrix] = changes > 0
         if not changes:
             continue
         ladders.live[matrix], copy = 1 - ladders.live[matrix], copy ^ 1
-        for cell in range(cells.size):
-            ladders.seen[copy, cell] = cells[cell]
-        fastest, lowest = fastest_exit(qs[matrix]) + SLOWEST, conditioned[matrix]
-        ladders.fastest[copy], ladders.heights[copy], first = fastest, 0, copy * ladders.levels * width
+        for i in range(n):
+            for j in range(n):
+                ladders.seen[copy, i, j] = q[i, j]
+        fastest, lowest = fastest_exit(q) + SLOWEST, conditioned[matrix]
+        ladders.fastest[copy], ladders.heights[copy] = fastest, 0
         for block in range(width // WIDTH):
-            row, count = copy * (width // WIDTH) + block, 0
+            row, first, count = copy * (width // WIDTH) + block, _first_piece(ladders, copy, 0, block), 0
             for j in range(lowest, n):
                 is_used = False
-                for i in range(max(block * WIDTH, lowest), min((block + 1) * WIDTH, n)):
-                    rate = cells[i * n + j] + fastest if i == j else cells[i * n + j]
-                    ladders.columns[first + j, i] = rate / fastest
+                for i in range(block * WIDTH, (block + 1) * WIDTH):
+                    rate = 0.0 if not lowest <= i < n else q[i, j] + fastest if i == j else q[i, j]
+                    ladders.pieces[first + count, i % WIDTH] = rate / fastest
                     is_used |= rate != 0
                 if is_used:
                     ladders.links[row, 1 + count], count = j, count + 1
@@ -84,23 +91,16 @@ def follow(is_new: Ints, ladders: Ladders, qs: Cube, conditioned: Ints) -> None:
 
 def _multiply(ladders: Ladders, copy: int, level: int, source: int, target: int, factor: float) -> None:
     """The pair at the row `target` becomes factor x the level's matrix x the pair at the row `source`."""
-    pairs, links, width = ladders.pairs, ladders.links, ladders.pairs.shape[1]
-    matrix, x, y = ladders.columns[(copy * ladders.levels + level) * width :], pairs[source], pairs[source + 1]
-    for block in range(width // WIDTH):
-        listed = links[links.shape[0] - 1 if level else copy * (width // WIDTH) + block]
+    pairs, links, blocks = ladders.pairs, ladders.links, ladders.pairs.shape[1] // WIDTH
+    x, y = pairs[source], pairs[source + 1]
+    for block in range(blocks):
+        listed, first = links[-1 if level else copy * blocks + block], _first_piece(ladders, copy, level, block)
         a = b = repeat(0.0)
         for place in range(listed[0]):
-            j = listed[1 + place]
-            column = load(matrix, j, block * WIDTH)
-            a, b = a + x[j] * column, b + y[j] * column
+            j, piece = listed[1 + place], load(ladders.pieces, first + place, 0)
+            a, b = a + x[j] * piece, b + y[j] * piece
         store(pairs, target, block * WIDTH, factor * a)
         store(pairs, target + 1, block * WIDTH, factor * b)
-
-
-def _copy_pair(to: Matrix, target: int, of: Matrix, source: int) -> None:
-    for i in range(0, to.shape[1], WIDTH):
-        store(to, target, i, load(of, source, i))
-        store(to, target + 1, i, load(of, source + 1, i))
 
 
 def _sum_series(ladders: Ladders, copy: int, row: int, jumps: float, tolerance: float) -> None:
@@ -119,12 +119,15 @@ def _sum_series(ladders: Ladders, copy: int, row: int, jumps: float, tolerance: 
 
 
 def _add_rung(ladders: Ladders, copy: int) -> None:
-    pairs, columns, n, width = ladders.pairs, ladders.columns, ladders.states, ladders.pairs.shape[1]
-    below = ladders.heights[copy]
-    first, largest = (copy * ladders.levels + below + 1) * width, 0.0
+    """Two columns at a time: the first rung from the series, and each other as the square of the one below."""
+    pairs, pieces, n, width = ladders.pairs, ladders.pieces, ladders.states, ladders.pairs.shape[1]
+    below, largest = ladders.heights[copy], 0.0
+    old, new = _first_piece(ladders, copy, below, 0), _first_piece(ladders, copy, below + 1, 0)
     for j in range(0, n, 2):
         if below:
-            _copy_pair(pairs, 2, columns, first - width + j)
+            for i in range(0, width, WIDTH):
+                store(pairs, 2, i, load(pieces, old + i // WIDTH * width + j, 0))
+                store(pairs, 3, i, load(pieces, old + i // WIDTH * width + j + 1, 0))
             _multiply(ladders, copy, below, 2, 6, 1.0)
         else:
             for i in range(width):
@@ -132,10 +135,11 @@ def _add_rung(ladders: Ladders, copy: int) -> None:
             _sum_series(ladders, copy, 6, ladders.unit, _RUNG_TOLERANCE)
         for i in range(n):
             largest = max(largest, pairs[6, i], pairs[7, i])
-        _copy_pair(columns, first + j, pairs, 6)
-    for j in range(n):
         for i in range(0, width, WIDTH):
-            store(columns, first + j, i, (1 / largest) * load(columns, first + j, i))
+            store(pieces, new + i // WIDTH * width + j, 0, load(pairs, 6, i))
+            store(pieces, new + i // WIDTH * width + j + 1, 0, load(pairs, 7, i))
+    for piece in range(new, new + width // WIDTH * width):
+        store(pieces, piece, 0, (1 / largest) * load(pieces, piece, 0))
     ladders.heights[copy] = below + 1
 
 
@@ -155,8 +159,9 @@ def advance(ladders: Ladders, matrix: int, time: float) -> None:
         if units >> rung & 1:
             _multiply(ladders, copy, 1 + rung, row, 2 - row, 1.0)
             row = 2 - row
-    if row:
-        _copy_pair(ladders.pairs, 0, ladders.pairs, row)
+    for i in range(0, ladders.pairs.shape[1] if row else 0, WIDTH):
+        store(ladders.pairs, 0, i, load(ladders.pairs, 2, i))
+        store(ladders.pairs, 1, i, load(ladders.pairs, 3, i))
     _sum_series(ladders, copy, 0, jumps - units * ladders.unit, _TOLERANCE)
 
 

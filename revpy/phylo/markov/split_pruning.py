@@ -76,7 +76,8 @@ def _set_below(out: Matrix, problem: Problem, messages: Messages, node: int, pat
         elif layer == NO_SPLIT:
             total = left[i] * right[i]
         else:
-            chances, daughters = splits.chances[layer, splits.firsts[i] :], splits.daughters[splits.firsts[i] :]
+            chances = splits.chances[layer * splits.firsts[n] + splits.firsts[i] :]
+            daughters = splits.daughters[splits.firsts[i] :]
             total = 0.0
             for event in range(splits.firsts[i + 1] - splits.firsts[i]):
                 j, k = daughters[event, 0], daughters[event, 1]
@@ -89,8 +90,7 @@ def _set_below(out: Matrix, problem: Problem, messages: Messages, node: int, pat
 def _update(problem: Problem, line: Timeline, ladders: Ladders, messages: Messages) -> None:
     stale, seen, nodes = messages.stale, messages.seen_nodes, problem.postorder.size
     follow(messages.new_matrices, ladders, line.matrices, line.conditioned)
-    chances = problem.splits.chances.reshape(problem.splits.chances.size)
-    new_chances = note_change(messages.seen_chances, chances, 0, chances.size)
+    new_chances = note_change(messages.seen_chances, problem.splits.chances, 0, messages.seen_chances.size)
     for node in problem.postorder:
         first, second, layer = problem.children[node, 0], problem.children[node, 1], problem.splits.layers[node]
         changed = node < nodes - 1 and epochs.has_changed(messages.seen_spans, line, messages.new_matrices, node)
@@ -136,7 +136,7 @@ def _draw_daughters(rng: Rng, splits: Splits, layer: int, state: int, pair: Matr
     for way in range(2 * count):
         event, side = first + way // 2, way % 2
         j, k = splits.daughters[event, side], splits.daughters[event, 1 - side]
-        work[way] = splits.chances[layer, event] * pair[0, j] * pair[1, k]
+        work[way] = splits.chances[layer * splits.firsts[-1] + event] * pair[0, j] * pair[1, k]
     way = random_category(rng, work[: 2 * count])
     return int(splits.daughters[first + way // 2, way % 2]), int(splits.daughters[first + way // 2, 1 - way % 2])
 
@@ -147,7 +147,7 @@ def _draw(
 ) -> None:
     nodes, n, line = problem.postorder.size, problem.root.size, crossing.line
     _update(problem, line, crossing.up, messages)
-    epochs.prepare(crossing)
+    epochs.follow_downwards(crossing)
     ends, starts, below = out[:nodes], out[nodes + 1 :], work[0, :n]
     for site in range(of_sites.size):
         pattern = of_sites[site]
