@@ -44,15 +44,26 @@ def run_lengths(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
     return edges[1::2] - edges[::2]
 
 
+def _row_counts(flags: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Several times faster than a sum of the flags."""
+    return np.asarray(np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1, dtype=np.int64))
+
+
+def absent_shares(data: DiscreteData) -> Floats:
+    """For each taxon, the share of its cells that are missing or gaps; 1 if it has none at all."""
+    cells = data.included_cells()
+    return _row_counts(data.is_absent(cells)) / cells.shape[1] if cells.size else np.ones(len(cells))
+
+
 def gc_contents(data: DiscreteData, skip_ambiguous: bool) -> Floats:
     """For each taxon that has a cell to count."""
     if data.kind not in ("DNA", "RNA"):
         raise RevError(f"only DNA and RNA have a GC content, but these are {data.kind} data")
-    counts = code_counts(data)
-    totals = (counts[:, : data.missing] if skip_ambiguous else counts).sum(axis=1)
+    cells, (c, g) = filled_cells(data), map(data.alphabet.states.index, "CG")
+    totals = _row_counts(cells < data.missing) if skip_ambiguous else np.full(len(cells), cells.shape[1])
     if not totals.any():
         raise RevError("every included cell is missing or ambiguous")
-    strong = counts[:, [data.alphabet.states.index(base) for base in "CG"]].sum(axis=1)
+    strong = _row_counts((cells == c) | (cells == g))
     return np.asarray(strong[totals > 0] / totals[totals > 0])
 
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from revpy.builtins.characters.methods import absent_share
 from revpy.builtins.characters.recoding import codon_offset
 from revpy.builtins.characters.types import DISCRETE
 from revpy.builtins.registry import declare, function
@@ -57,7 +57,8 @@ def _of_gc_contents(prefix: str, word: str, summary: Callable[[Floats], Any], by
         return float(summary(statistics.gc_contents(data, skip)))
 
     def at_position(data: DiscreteData, position: int, skip: bool) -> float:
-        return method(data.with_characters(np.arange(data.cells.shape[1]) % 3 != codon_offset(position), False), skip)
+        sites = slice(codon_offset(position), None, 3)
+        return method(replace(data, cells=data.cells[:, sites], character_mask=data.character_mask[sites]), skip)
 
     doc = f"The {word} over taxa of the share of G and C{{}}.\n\n{_AS_STATE}\n> dna.{prefix}GcContent{{}}"
     declare(f"{DISCRETE}.{prefix}GcContent({_SKIP}) -> Probability", method, doc=doc.format("", "()"))
@@ -169,4 +170,4 @@ def taxa_missing_less(data: DiscreteData, share: float) -> int:
 
     > dna.numTaxaMissingSequence(0.1)
     """
-    return sum(absent_share(data, name) < share for name in data.names)
+    return int((statistics.absent_shares(data) < share).sum())

@@ -53,11 +53,13 @@ def reanalysis(_: Interpreter, template: Analysis, directory: str) -> Reanalysis
 
 def _with_data(model: Model, folder: Path) -> Model:
     twin = model.duplicate()
-    for node, was in [(node, node.state) for node in twin.stochastic() if node.clamped]:
+    for node in (node for node in twin.stochastic() if node.clamped):
         value = read_value(folder, node)
         try:
-            # Its own tips' states are part of a tree's data, and its root does not follow rootAge.
-            node.restore(Observed(value), True) if isinstance(was, Observed) else node.set_value(value)
+            if isinstance(node.state, Observed):  # set_value() would drop the states of the tree's tips
+                node.restore(Observed(value), True)
+            else:
+                node.set_value(value)
         except RevError as error:
             raise RevError(f"the data in {folder} do not suit {node.describe()}: {error.message}") from None
     return twin

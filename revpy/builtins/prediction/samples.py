@@ -1,6 +1,5 @@
 """The samples in a trace, matched to the variables of a model."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -60,8 +59,8 @@ class Samples:
         strays = [column for column, owner in owners.items() if not owner]
         self._sources = {node: self._columns_of(node, strays) for node in wanted}
         # Such as br_lens[44], where the model has 43 branches.
-        sizes = {node.name: node for node in model.nodes if node.random}
-        strays += [column for column, owner in owners.items() if owner and not _has(sizes[owner], column)]
+        nodes = {node.name: node for node in model.nodes if node.random}
+        strays += [column for column, owner in owners.items() if owner and not _has(nodes[owner], column)]
         if strays:
             raise RevError(
                 f"{self._columns[strays[0]].path} has samples of {listing(strays)}, "
@@ -105,11 +104,11 @@ class Samples:
 def _has(node: Node, column: str) -> bool:
     """Whether a column is the node, or an element within its size."""
     indices = [int(text) for text in re.findall(r"\d+", column[len(node.name) :])]
-    value = node.value if indices else None
+    value: Any = node.value if indices else None
     for index in indices:
-        if not 1 <= index <= (len(value) if isinstance(value, list | np.ndarray) else -math.inf):
+        if not 1 <= index <= (len(value) if isinstance(value, list | np.ndarray) else 0):
             return False
-        value = value[index - 1]  # type: ignore[index]
+        value = value[index - 1]
     return True
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from revpy.builtins.distributions.events import Events
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.errors import RevError, listing
+from revpy.formats.newick import number_or_nan
 from revpy.formats.newick_reading import NewickReader
 from revpy.formats.nexus import Document
 from revpy.graph.types import INTEGER, REAL_POS, SIMPLEX, Type, caster, fits, scalar_type
@@ -37,6 +38,10 @@ def numbers_in(text: str) -> Vector:
 @singledispatch
 def value_from(example: Any, text: str, type_: Type) -> Any:
     """A class of values that is not numeric registers here."""
+    return _array(example, text, type_)
+
+
+def _array(example: Any, text: str, type_: Type) -> Any:
     cast = caster(type_)
     if cast is None and not isinstance(example, np.ndarray):
         raise RevError(f"a {type_} cannot be read from text")
@@ -58,6 +63,13 @@ def _unrounded(numbers: Any, type_: Type) -> Any:
             raise RevError(f"the variable is a Simplex, but these numbers sum to {sums.flat[abs(sums - 1).argmax()]:g}")
         return numbers / sums
     return numbers - np.diag(numbers.sum(axis=1)) if fits(type_, RATE_GENERATOR) else numbers
+
+
+@value_from.register
+def _number(_: float, text: str, type_: Type) -> Any:
+    """A model may have thousands of these, and most cells need no more than this."""
+    number = number_or_nan(text)
+    return number if number >= 0 else _array(0.0, text, type_)
 
 
 @value_from.register
