@@ -27,6 +27,12 @@ def load_four(matrix: Matrix, row: int, column: int) -> Lanes:
     return matrix[row, column : column + 4].copy()
 
 
+@compiled_as("lanes.load_four_after")
+def load_four_after(matrix: Matrix, row: int, cells: int) -> Lanes:
+    """Those that start this many cells after the start of a row. A loop over later rows then adds nothing to `row`."""
+    return matrix[row:].ravel()[cells : cells + 4].copy()
+
+
 @compiled_as("lanes.repeat_four")
 def repeat_four(x: float) -> Lanes:
     return np.full(4, x)
@@ -55,6 +61,17 @@ def repeat(x: float) -> Lanes:
 @compiled_as("lanes.total")
 def total(lanes: Lanes) -> float:
     return float(lanes.sum())
+
+
+@compiled_as("lanes.totals")
+def totals(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
+    """The total of each, for four lanes."""
+    return np.array([(x[0] + x[1]) + (x[2] + x[3]) for x in (a, b, c, d)])
+
+
+@compiled_as("lanes.lesser")
+def lesser(a: Lanes, b: Lanes) -> Lanes:
+    return np.where(a < b, a, b)
 
 
 @compiled_as("lanes.any_above")

@@ -62,6 +62,38 @@ _load_four, _repeat_four = _sources_of_lanes(_LanesType(4))
 
 
 @intrinsic
+def _load_four_after(_: Any, matrix: Any, row: Any, cells: Any) -> Any:
+    kind = _LanesType(4)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, (row, cells) = context.make_array(matrix)(context, builder, arguments[0]), arguments[1:]
+        start = builder.mul(row, builder.extract_value(array.shape, 1))
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, builder.add(start, cells), builder.sub(array.nitems, row.type(3)))
+        cell = builder.gep(builder.gep(array.data, [start]), [cells])
+        return builder.load(builder.bitcast(cell, kind.register.as_pointer()), align=8)
+
+    return kind(matrix, types.int64, types.int64), build
+
+
+@intrinsic
+def _totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        def add(x: Any, y: Any, *picks: list[int]) -> Any:
+            return builder.fadd(*(builder.shuffle_vector(x, y, ir.VectorType(cgutils.int32_t, 4)(p)) for p in picks))
+
+        halves = (add(x, y, [0, 4, 2, 6], [1, 5, 3, 7]) for x, y in (given[:2], given[2:]))
+        return add(next(halves), next(halves), [0, 1, 6, 7], [2, 3, 4, 5])
+
+    return a(a, b, c, d), build
+
+
+@intrinsic
+def _lesser(_: Any, a: Any, b: Any) -> Any:
+    return a(a, b), lambda c, builder, s, pair: builder.select(builder.fcmp_ordered("<", *pair), *pair)
+
+
+@intrinsic
 def _store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[3], _lanes_address(context, builder, signature, arguments, lanes), align=8)
@@ -112,6 +144,18 @@ lower_builtin(abs, _LanesType)(lambda c, b, s, a: _llvm(b, "fabs", a[0].type, a[
 
 def load_four(matrix: Any, row: Any, column: Any) -> Any:
     return _load_four(matrix, row, column)
+
+
+def load_four_after(matrix: Any, row: Any, cells: Any) -> Any:
+    return _load_four_after(matrix, row, cells)
+
+
+def totals(a: Any, b: Any, c: Any, d: Any) -> Any:
+    return _totals(a, b, c, d)
+
+
+def lesser(a: Any, b: Any) -> Any:
+    return _lesser(a, b)
 
 
 def repeat_four(x: Any) -> Any:

@@ -3,19 +3,20 @@
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from revpy.kernels.crew import claim
 from revpy.kernels.types import IntMatrix, Ints, Kernel, Matrix, ShortMatrix, Shorts, Vector
 from revpy.phylo.alignments import messages
 from revpy.phylo.alignments.branches import Transitions, transition_row
 from revpy.phylo.alignments.messages import Child, Join
-from revpy.phylo.alignments.repeats import classify, differ
+from revpy.phylo.alignments.repeats import classify
 from revpy.phylo.alignments.shapes import LEFT, RIGHT, SLOT
 
-# A task is a join, and whether its children are others than before. A tip's children are NO_CHILD.
-RELINKED, NO_CHILD = 3, -1
+NO_CHILD = -1  # in the task of a tip
 # Bits of `live`: which copy of a slot's messages is live, and which of its classes.
 _MESSAGES, _CLASSES = 1, 2
-_OF_PATTERNS, _LEFTS, _RIGHTS = range(3)
+_OF_PATTERNS, _FIRSTS = range(2)
 
 
 class Data(NamedTuple):
@@ -26,6 +27,7 @@ class Data(NamedTuple):
     counts: Matrix  # block x pattern
     constant: ShortMatrix  # block x pattern: which set of states every tip allows
     starts: Ints  # of each slot's rows within a copy, and then the size of a copy
+    marks: Ints  # random bits for each tip, whose exclusive or stands for a set of tips
     states: int
     code_count: int
 
@@ -46,71 +48,70 @@ class Cache(NamedTuple):
     live: IntMatrix  # block x slot
     rows: Matrix  # the table, then (block, kind, copy, slot, class) x state
     lifts: Shorts  # for each row
-    is_lifted: IntMatrix  # (block, kind, copy) x slot
+    is_lifted: Ints  # by (block, kind, copy, slot), and then a 0 for the table
     classes: ShortMatrix  # (block, slot, copy, part) x pattern
     sizes: IntMatrix  # (block, copy) x slot: the number of classes
-    moved: IntMatrix  # block x slot: whether its classes have just changed
+    marks: IntMatrix  # (block, copy) x slot: the tips that the classes are for
     pairs: ShortMatrix  # block x pair of classes
     products: Matrix  # (block, 4) x state
     site_lifts: IntMatrix
+    terms: Matrix  # block x pattern
+
+
+class Place(NamedTuple):
+    """Where a slot's live messages lie, for the first kind of site."""
+
+    start: int
+    classes: int
+    flag: int  # in `is_lifted`
+    by_kind: int  # 0 for the table, which serves every kind
 
 
 def _classes_row(live: IntMatrix, block: int, slot: int) -> int:
-    return int(3 * (2 * (block * live.shape[1] + slot) + (live[block, slot] >> 1)))
+    return int(2 * (2 * (block * live.shape[1] + slot) + (live[block, slot] >> 1)))
 
 
-def _size_of(sizes: IntMatrix, live: IntMatrix, block: int, slot: int) -> int:
-    return int(sizes[2 * block + (live[block, slot] >> 1), slot])
+def _live_in(table: IntMatrix, live: IntMatrix, block: int, slot: int) -> int:
+    return int(table[2 * block + (live[block, slot] >> 1), slot])
 
 
-def _load_tip(data: Data, cache: Cache, block: int, slot: int, tips: int) -> None:
-    """A tip's class is its code, and its pair is that row of the table and the row of ones."""
+def _load_tip(data: Data, cache: Cache, block: int, slot: int) -> None:
+    """A tip's class is its code. It joins that row of the table and the row of ones, which its spare copy lists."""
+    tips = data.marks.size - 1
     row, source = _classes_row(cache.live, block, slot), block * (tips + 1) + min(slot, tips)
-    cache.sizes[2 * block, slot] = data.code_count
+    cache.sizes[2 * block, slot], cache.marks[2 * block, slot] = data.code_count, data.marks[min(slot, tips)]
     for place in range(data.codes.shape[1]):
         cache.classes[row + _OF_PATTERNS, place] = data.codes[source, place]
-        cache.classes[row + _LEFTS, place], cache.classes[row + _RIGHTS, place] = place, data.states
+        cache.classes[row + _FIRSTS, place], cache.classes[row + 2, place] = place, data.states
 
 
-def _regroup(data: Data, job: Job, cache: Cache, block: int) -> None:
-    live, classes, size = cache.live, cache.classes, data.codes.shape[1]
-    for task in range(job.counters[1]):
-        slot, left, right = job.tasks[task, SLOT], job.tasks[task, LEFT], job.tasks[task, RIGHT]
-        if left == NO_CHILD:
-            if not cache.sizes[2 * block, slot]:
-                _load_tip(data, cache, block, slot, data.codes.shape[0] // live.shape[0] - 1)
-        elif job.tasks[task, RELINKED] | cache.moved[block, left] | cache.moved[block, right]:
-            old, lefts, rights = (
-                _classes_row(live, block, slot),
-                _size_of(cache.sizes, live, block, left),
-                _size_of(cache.sizes, live, block, right),
-            )
-            live[block, slot] ^= _CLASSES
-            new = _classes_row(live, block, slot)
-            cache.sizes[2 * block + (live[block, slot] >> 1), slot] = classify(
-                classes[new + _OF_PATTERNS],
-                classes[new + _LEFTS],
-                classes[new + _RIGHTS],
-                classes[_classes_row(live, block, left)],
-                classes[_classes_row(live, block, right)],
-                rights * ((lefts * rights <= cache.pairs.shape[1]) & (max(lefts, rights) < size)),
-                cache.pairs[block],
-            )
-            cache.moved[block, slot] = differ(classes[new], classes[old])
-    for task in range(job.counters[1]):
-        slot = job.tasks[task, SLOT]
-        cache.moved[block, slot] = 0
-        live[block, slot] ^= _MESSAGES
+def _regroup(data: Data, cache: Cache, block: int, slot: int, left: int, right: int) -> None:
+    live, classes = cache.live, cache.classes
+    mark = _live_in(cache.marks, live, block, left) ^ _live_in(cache.marks, live, block, right)
+    if mark != _live_in(cache.marks, live, block, slot) or not _live_in(cache.sizes, live, block, slot):
+        lefts, rights = _live_in(cache.sizes, live, block, left), _live_in(cache.sizes, live, block, right)
+        live[block, slot] ^= _CLASSES
+        row, copy = _classes_row(live, block, slot), 2 * block + (live[block, slot] >> 1)
+        cache.marks[copy, slot] = mark
+        cache.sizes[copy, slot] = classify(
+            classes[row + _OF_PATTERNS],
+            classes[row + _FIRSTS],
+            classes[_classes_row(live, block, left)],
+            classes[_classes_row(live, block, right)],
+            rights * ((lefts * rights <= cache.pairs.shape[1]) & (max(lefts, rights) < classes.shape[1])),
+            cache.pairs[block],
+        )
 
 
-def _child(
-    starts: Ints, is_lifted: IntMatrix, live: IntMatrix, block: int, copies: int, slot: int, classes: int
-) -> Child:
-    """`copies` is the first of the two copies for the block and a kind."""
-    if slot == NO_CHILD:
-        return Child(0, classes, 0)
-    copy = copies + (live[block, slot] & _MESSAGES)
-    return Child(copy * starts[-1] + starts[slot], classes, is_lifted[copy, slot])
+def _place(starts: Ints, live: IntMatrix, block: int, kinds: int, slot: int) -> Place:
+    copy = 2 * block * kinds + (live[block, slot] & _MESSAGES)
+    return Place(copy * starts[-1] + starts[slot], _classes_row(live, block, slot), copy * live.shape[1] + slot, 1)
+
+
+def _of_kind(place: Place, kind: int, rows: int, slots: int, is_lifted: Ints) -> Child:
+    """`rows` and `slots` are how far apart successive kinds lie."""
+    step = kind * place.by_kind
+    return Child(place.start + step * rows, place.classes, is_lifted[np.uint64(place.flag + step * slots)])
 
 
 def _total(data: Data, job: Job, cache: Cache, block: int) -> float:
@@ -131,37 +132,53 @@ def pruner(has_few_states: bool) -> Kernel:
 
     def prune(data: Data, job: Job, cache: Cache, transitions: Transitions) -> None:
         kinds, rows, classes, starts = job.tops.shape[0], cache.rows, cache.classes, data.starts
-        live, width = cache.live, 4 if has_few_states else rows.shape[1]
-        a, b, c = job.joins[-1, LEFT], job.joins[-1, RIGHT], job.joins[-1, SLOT]
+        live, is_lifted, width = cache.live, cache.is_lifted, 4 if has_few_states else rows.shape[1]
+        apart, slots = 2 * starts[-1], 2 * live.shape[1]
         while True:
             block = claim(job.counters)
             if block >= job.totals.size:
                 return
-            _regroup(data, job, cache, block)
-            sites, site_lifts, are_lifted = job.sites[block], cache.site_lifts[block], False
             products = cache.products[4 * block :]
+            for task in range(job.counters[1]):
+                slot, left, right = job.tasks[task, SLOT], job.tasks[task, LEFT], job.tasks[task, RIGHT]
+                live[block, slot] ^= _MESSAGES
+                if left == NO_CHILD:
+                    if not cache.sizes[2 * block, slot]:
+                        _load_tip(data, cache, block, slot)
+                    row = _classes_row(live, block, slot)
+                    one, two = Place(0, row + _FIRSTS, is_lifted.size - 1, 0), Place(0, row + 2, is_lifted.size - 1, 0)
+                else:
+                    _regroup(data, cache, block, slot, left, right)
+                    one, two = _place(starts, live, block, kinds, left), _place(starts, live, block, kinds, right)
+                own, size = _place(starts, live, block, kinds, slot), _live_in(cache.sizes, live, block, slot)
+                at = transition_row(transitions, slot, 0)
+                for kind in range(kinds):
+                    a, b = _of_kind(one, kind, apart, slots, is_lifted), _of_kind(two, kind, apart, slots, is_lifted)
+                    join = Join(own.start + kind * apart, size, own.classes + _FIRSTS, a, b)
+                    is_low = send(rows, classes, join, transitions.rows, at + kind * width, data.states, products)
+                    may_be = is_low | a.is_lifted | b.is_lifted
+                    is_lifted[np.uint64(own.flag + kind * slots)] = may_be != 0 and messages.lift(
+                        rows, cache.lifts, classes, join, is_low
+                    )
+            sites, site_lifts, are_lifted = job.sites[block], cache.site_lifts[block], False
             for pattern in range(sites.size):
-                sites[pattern], site_lifts[pattern] = job.still[data.constant[block, pattern]], 0
+                sites[pattern], site_lifts[pattern] = job.still[0], 0
+            for pattern in range(sites.size if job.still.size > 1 else 0):
+                sites[pattern] = job.still[data.constant[block, pattern]]
+            one, two = (
+                _place(starts, live, block, kinds, job.joins[-1, LEFT]),
+                _place(starts, live, block, kinds, job.joins[-1, RIGHT]),
+            )
+            own = _place(starts, live, block, kinds, job.joins[-1, SLOT])
             for kind in range(kinds):
-                copies = 2 * (block * kinds + kind)
-                for task in range(job.counters[1]):
-                    slot = job.tasks[task, SLOT]
-                    row, copy = _classes_row(live, block, slot), copies + (live[block, slot] & _MESSAGES)
-                    left = _child(starts, cache.is_lifted, live, block, copies, job.tasks[task, LEFT], row + _LEFTS)
-                    right = _child(starts, cache.is_lifted, live, block, copies, job.tasks[task, RIGHT], row + _RIGHTS)
-                    join = Join(copy * starts[-1] + starts[slot], _size_of(cache.sizes, live, block, slot), left, right)
-                    at = transition_row(transitions, slot, kind)
-                    is_low = send(rows, classes, join, transitions.rows, at, data.states, products)
-                    cache.is_lifted[copy, slot] = is_low | left.is_lifted | right.is_lifted
-                    if cache.is_lifted[copy, slot]:
-                        messages.lift(rows, cache.lifts, classes, join, is_low)
-                one = _child(starts, cache.is_lifted, live, block, copies, a, _classes_row(live, block, a))
-                two = _child(starts, cache.is_lifted, live, block, copies, b, _classes_row(live, block, b))
-                three = _child(starts, cache.is_lifted, live, block, copies, c, _classes_row(live, block, c))
-                are_lifted |= one.is_lifted + two.is_lifted + three.is_lifted > 0
+                a, b = _of_kind(one, kind, apart, slots, is_lifted), _of_kind(two, kind, apart, slots, is_lifted)
+                c = _of_kind(own, kind, apart, slots, is_lifted)
+                are_lifted |= a.is_lifted + b.is_lifted + c.is_lifted > 0
                 messages.add_kind(
-                    sites, site_lifts, are_lifted, rows, cache.lifts, classes, (one, two, three), job.tops, kind, width
+                    cache.terms if are_lifted else job.sites, block, rows, classes, (a, b, c), job.tops[kind:], width
                 )
+                if are_lifted:
+                    messages.add_lifted(sites, site_lifts, cache.terms[block], cache.lifts, classes, (a, b, c))
             job.totals[block] = _total(data, job, cache, block)
 
     return prune

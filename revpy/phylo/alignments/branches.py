@@ -84,7 +84,7 @@ def note_change(seen: Vector, values: Vector, start: int, size: int) -> bool:
 
 
 def transition_row(t: Transitions, slot: int, kind: int) -> int:
-    """Where a live matrix P starts. Row j holds P[i, j] at i; but at width 4 it holds P[i, i ^ j]."""
+    """Where a live matrix P starts. Row j holds P[i, j] at i; but at width 4, P[i ^ (j & 2), i ^ (j & 1)]."""
     return int(((2 * slot + t.live[slot]) * t.kinds + kind) * t.rows.shape[1])
 
 
@@ -120,7 +120,8 @@ def _targets_alone(rates: Rates, source: int, out: Matrix) -> float:
     for i in range(4):
         out[4, i] = 1.0 if i < n else 0.0
         for j in range(4):
-            out[j, i] = q[i ^ j or n] / total if max(i, i ^ j) < n else 0.0
+            start, end = i ^ (j & 2), i ^ (j & 1)
+            out[j, i] = q[end or n] / total if max(start, end) < n else 0.0
     return total if 0 < total < math.inf else -1.0
 
 
@@ -164,7 +165,7 @@ def fill_four(stale: Ints, b: Branches, rates: Rates) -> None:
                 at = square(work, rates.states, halvings)
             for j in range(4):
                 for i in range(4):
-                    b.transitions.rows[to + j, i] = work[at + (i ^ j), i]
+                    b.transitions.rows[to + j, i] = work[at + (i ^ (j & 1)), i ^ (j & 2)]
 
 
 def _copy_rows(out: Matrix, to: int, source: Matrix, start: int, n: int) -> None:

@@ -11,7 +11,7 @@ from revpy.kernels.lanes import padded
 from revpy.kernels.operands import Bound, Scratch, size_of
 from revpy.kernels.steps import array_step
 from revpy.kernels.types import Draw, IntMatrix, Ints, Kernel, Matrix, Vector, heavy
-from revpy.phylo.alignments.blocks import NO_CHILD, RELINKED, Cache, Data, Job, pruner
+from revpy.phylo.alignments.blocks import NO_CHILD, Cache, Data, Job, pruner
 from revpy.phylo.alignments.branches import Branches, Rates, fill_four, fill_many, find_stale, new_branches, note_change
 from revpy.phylo.alignments.messages import LONGEST_RUN
 from revpy.phylo.alignments.powers import width_for
@@ -42,10 +42,10 @@ class Frame(NamedTuple):
     observed: int  # the number of patterns before those that are only for conditioning
 
 
-def _add_task(job: Job, slot: int, left: int, right: int, is_relinked: bool) -> None:
+def _add_task(job: Job, slot: int, left: int, right: int) -> None:
     task = job.counters[1]
     job.tasks[task, SLOT], job.tasks[task, LEFT], job.tasks[task, RIGHT] = slot, left, right
-    job.tasks[task, RELINKED], job.counters[1] = is_relinked, task + 1
+    job.counters[1] = task + 1
 
 
 def _list_tasks(frame: Frame, job: Job, blank: int) -> None:
@@ -56,13 +56,13 @@ def _list_tasks(frame: Frame, job: Job, blank: int) -> None:
         slot = tip if tip < frame.tips else blank
         if all_tips or stale[slot]:
             stale[slot] = True
-            _add_task(job, slot, NO_CHILD, NO_CHILD, False)
+            _add_task(job, slot, NO_CHILD, NO_CHILD)
     for row in range(job.joins.shape[0] - 1):
         slot, left, right = job.joins[row, SLOT], job.joins[row, LEFT], job.joins[row, RIGHT]
         is_relinked = (seen[slot - frame.tips, 0] != left) | (seen[slot - frame.tips, 1] != right)
         if is_relinked | stale[slot] | stale[left] | stale[right]:
             stale[slot], seen[slot - frame.tips, 0], seen[slot - frame.tips, 1] = True, left, right
-            _add_task(job, slot, left, right, is_relinked)
+            _add_task(job, slot, left, right)
 
 
 def _prune(out: Vector, frame: Frame, rates: Rates, roots: Roots, job: Job, prune: Draw) -> None:
@@ -118,7 +118,7 @@ def _run_ends(counts: Matrix) -> IntMatrix:
 def _arrange(patterns: Patterns, slots: int, blank: int, has_invariable: bool) -> tuple[Data, Matrix]:
     (count, tips), (codes, n) = patterns.codes.shape, patterns.table.shape
     blocks = -(-count // (_LARGEST_BLOCK if n <= 4 else _LARGEST_BLOCK // 4))
-    size = max(codes, -(-count // blocks))
+    size = -(-max(codes, -(-count // blocks)) // 4) * 4  # the root takes four patterns at a time
     by_tip = np.full((blocks, tips + 1, size), n, np.uint16)
     by_tip[:, :tips] = _in_blocks(patterns.codes, blocks, size, n).transpose(0, 2, 1)
     sets, constant = patterns.constant_sets() if has_invariable else (np.zeros((1, n)), np.zeros(count, int))
@@ -127,7 +127,8 @@ def _arrange(patterns: Patterns, slots: int, blank: int, has_invariable: bool) -
     heights[:tips] = heights[blank] = padded(codes)
     starts = np.cumsum([padded(codes), *heights])  # the table comes first
     arrays = by_tip.reshape(-1, size), _run_ends(counts), counts, _in_blocks(constant, blocks, size, 0), starts
-    return Data(*arrays, n, codes), sets
+    marks = np.random.default_rng(0).integers(1 << 63, size=tips + 1)
+    return Data(*arrays, marks, n, codes), sets
 
 
 def _new_cache(data: Data, kinds: int) -> Any:
@@ -139,12 +140,13 @@ def _new_cache(data: Data, kinds: int) -> Any:
             Scratch((blocks, slots), dtype="int64", restored=True),
             Scratch((rows, width)),
             Scratch(rows, dtype="uint16"),
-            Scratch((copies, slots), dtype="int64"),
-            Scratch((blocks * slots * 6, size), dtype="uint16"),
-            *(Scratch((count, slots), dtype="int64") for count in (2 * blocks, blocks)),
+            Scratch(copies * slots + 1, dtype="int64"),
+            Scratch((blocks * slots * 4, size), dtype="uint16"),
+            *(Scratch((2 * blocks, slots), dtype="int64") for _ in range(2)),
             Scratch((blocks, min(MOST_PAIRS, size**2)), dtype="uint16"),
             Scratch((4 * blocks, width)),
             Scratch((blocks, size), dtype="int64"),
+            Scratch((blocks, size)),
         ]
     )
 
@@ -162,7 +164,7 @@ def summed_sites(tree: LiveTree, patterns: Patterns, table: Any, rates: Rates, r
     branches, kept = new_branches(rates, slots), _new_cache(data, kinds)
     crew = CREW if blocks > 1 else NO_CREW
     frame = Frame._make([table, sets, kept.rows, *seen, Scratch(slots, dtype="int64"), crew, tree.tip_count, observed])
-    lists = Scratch((slots, 4), dtype="int64"), Scratch(2, dtype="int64"), joins_of(tree)
+    lists = Scratch((slots, 3), dtype="int64"), Scratch(2, dtype="int64"), joins_of(tree)
     job = Job._make([*lists, *map(Scratch, [(kinds, width_for(n)), (len(sets),), (blocks,), data.counts.shape])])
     prune = Bound(pruner(n <= 4), (data, job, kept, branches.transitions))
     shape = (1 + len(patterns.codes) - observed,)

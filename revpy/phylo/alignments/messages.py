@@ -10,45 +10,51 @@ from typing import NamedTuple
 import numpy as np
 
 from revpy.kernels import lanes
-from revpy.kernels.lanes import WIDTH, any_above, load, load_four, repeat, repeat_four, store
+from revpy.kernels.lanes import WIDTH, any_above, load, load_four, load_four_after, repeat, repeat_four, store
 from revpy.kernels.maths import LN_2, log
 from revpy.kernels.types import Ints, Matrix, ShortMatrix, Shorts, Vector
 
 _BITS = 256  # the root multiplies three rows, which leaves a quarter of the range to spare
 TINY = 2.0**-_BITS
 _POWERS_OF_TINY = np.array([1, TINY, TINY**2, TINY**3, 0])
+_LOW_BY_STATES = TINY * np.tri(5, 4, -1)  # the lanes beyond the states are always 0
 LONGEST_RUN = 512  # a product of that many numbers below 2 is finite
 _MANTISSA, _BITS_OF_ONE, _LEAST_NORMAL = (1 << 52) - 1, 1023 << 52, 2.0**-1022
 
 
 class Child(NamedTuple):
     start: int  # its first row
-    classes: int  # the row that has its class for each class of the parent, or for each pattern at the root
+    classes: int  # the row that has its class for each pattern
     is_lifted: int  # if 0, its `lifts` mean nothing
+
+
+Children = tuple[Child, Child, Child]
 
 
 class Join(NamedTuple):
     start: int
     size: int
+    firsts: int  # the row that has a pattern of each class
     left: Child
     right: Child
 
 
 def send_four(rows: Matrix, classes: ShortMatrix, join: Join, p: Matrix, at: int, n: int, x: Matrix) -> bool:
-    """Up to four states. Returns whether some row is in danger of underflow.
+    """Up to four states. Returns whether some row may be in danger of underflow.
 
-    Lane i of the k-th row of the matrix meets lane i ^ k of the product, since swaps are the cheapest shuffles.
+    The matrix is laid out so that two swaps, the cheapest shuffles, bring each lane to each other.
     """
     p0, p1, p2, p3 = load_four(p, at, 0), load_four(p, at + 1, 0), load_four(p, at + 2, 0), load_four(p, at + 3, 0)
-    (to, count, left, right), tiny, is_safe = join, repeat_four(TINY), True
+    (to, count, firsts, left, right), least = join, repeat_four(1.0)
     for c in range(count):
-        a = load_four(rows, left.start + classes[left.classes, c], 0)
-        a = a * load_four(rows, right.start + classes[right.classes, c], 0)
-        b = lanes.swap_pairs(a)
-        message = p0 * a + p1 * lanes.swap_neighbours(a) + p2 * b + p3 * lanes.swap_neighbours(b)
+        pattern = classes[firsts, c]
+        a = load_four_after(rows, left.start, 4 * classes[left.classes, pattern])
+        a = a * load_four_after(rows, right.start, 4 * classes[right.classes, pattern])
+        b = lanes.swap_neighbours(a)
+        message = p0 * a + (p1 * b + lanes.swap_pairs(p2 * a + p3 * b))
         store(rows, to + c, 0, message)
-        is_safe &= any_above(message, tiny)
-    return not is_safe
+        least = lanes.lesser(message, least)
+    return any_above(load_four(_LOW_BY_STATES, n, 0), least)
 
 
 def _send_tip(rows: Matrix, join: Join, p: Matrix, at: int) -> bool:
@@ -74,13 +80,13 @@ def _send_tip(rows: Matrix, join: Join, p: Matrix, at: int) -> bool:
 
 def send_many(rows: Matrix, classes: ShortMatrix, join: Join, p: Matrix, at: int, n: int, x: Matrix) -> bool:
     """Any number of states, as a product of matrices, in tiles of four classes that stay in registers."""
-    to, count, left, right = join
+    to, count, firsts, left, right = join
     if left.start == 0:
         return _send_tip(rows, join, p, at)
     width, tiny, is_safe = rows.shape[1], repeat(TINY), True
     for first in range(0, count, 4):
         for i in range(4):
-            place = min(first + i, count - 1)
+            place = classes[firsts, min(first + i, count - 1)]
             one, other = left.start + classes[left.classes, place], right.start + classes[right.classes, place]
             for column in range(0, width, WIDTH):
                 store(x, i, column, load(rows, one, column) * load(rows, other, column))
@@ -103,11 +109,14 @@ def _lifts_of(lifts: Shorts, classes: ShortMatrix, child: Child, place: int) -> 
     return int(child.is_lifted * lifts[np.uint64(child.start + classes[child.classes, place])])
 
 
-def lift(rows: Matrix, lifts: Shorts, classes: ShortMatrix, join: Join, is_low: bool) -> None:
-    to, count, left, right = join
-    own, tiny = lifts[to:], repeat_four(TINY)
+def lift(rows: Matrix, lifts: Shorts, classes: ShortMatrix, join: Join, is_low: bool) -> bool:
+    """Returns whether some row is now lifted."""
+    to, count, firsts, left, right = join
+    own, tiny, is_lifted = lifts[to:], repeat_four(TINY), left.is_lifted + right.is_lifted > 0
     for c in range(count):
-        own[c] = _lifts_of(lifts, classes, left, c) + _lifts_of(lifts, classes, right, c)
+        own[c] = _lifts_of(lifts, classes, left, classes[firsts, c]) + _lifts_of(
+            lifts, classes, right, classes[firsts, c]
+        )
     for c in range(count if is_low else 0):
         for _ in range(4):  # enough for any number but 0
             total = load_four(rows, to + c, 0)
@@ -115,46 +124,51 @@ def lift(rows: Matrix, lifts: Shorts, classes: ShortMatrix, join: Join, is_low: 
                 total = total + load_four(rows, to + c, column)
             if any_above(total, tiny):
                 break
-            own[c] += 1
+            own[c], is_lifted = own[c] + 1, True
             for column in range(0, rows.shape[1], 4):
                 store(rows, to + c, column, (1 / TINY) * load_four(rows, to + c, column))
+    return is_lifted
+
+
+def _at_root(rows: Matrix, classes: ShortMatrix, children: Children, pattern: int, width: int, column: int) -> Vector:
+    one, two, three = children
+    x = load_four_after(rows, one.start, width * classes[one.classes, pattern] + column)
+    x = x * load_four_after(rows, two.start, width * classes[two.classes, pattern] + column)
+    return x * load_four_after(rows, three.start, width * classes[three.classes, pattern] + column)
 
 
 def add_kind(
-    sites: Vector,
-    site_lifts: Ints,
-    are_lifted: bool,
-    rows: Matrix,
-    lifts: Shorts,
-    classes: ShortMatrix,
-    children: tuple[Child, Child, Child],
-    tops: Matrix,
-    kind: int,
-    width: int,
+    out: Matrix, row: int, rows: Matrix, classes: ShortMatrix, children: Children, top: Matrix, width: int
 ) -> None:
-    """Add to each pattern its likelihood under one kind of site, whose weighted root frequencies are in `tops`."""
+    """Add to each pattern its likelihood under one kind of site, whose weighted root frequencies start `top`."""
+    for column in range(0, width, 4):
+        shares = load_four(top, 0, column)
+        for four in range(out.shape[1] >> 2):
+            pattern = 4 * four
+            a = shares * _at_root(rows, classes, children, pattern, width, column)
+            b = shares * _at_root(rows, classes, children, pattern + 1, width, column)
+            c = shares * _at_root(rows, classes, children, pattern + 2, width, column)
+            d = shares * _at_root(rows, classes, children, pattern + 3, width, column)
+            store(out, row, pattern, load_four(out, row, pattern) + lanes.totals(a, b, c, d))
+
+
+def add_lifted(
+    sites: Vector, site_lifts: Ints, terms: Vector, lifts: Shorts, classes: ShortMatrix, children: Children
+) -> None:
+    """Add the terms of one kind to the sites, each in the scale of the larger, and set the terms to 0 again."""
     one, two, three = children
     for pattern in range(sites.size):
-        i, j = one.start + classes[one.classes, pattern], two.start + classes[two.classes, pattern]
-        k, x = three.start + classes[three.classes, pattern], repeat_four(0.0)
-        for column in range(0, width, 4):
-            y = load_four(rows, i, column) * load_four(rows, j, column)
-            y = y * (load_four(rows, k, column) * load_four(tops, kind, column))
-            x = x + y if column else y
-        likelihood = lanes.total(x)
-        if are_lifted and likelihood != 0:
-            own = (
-                _lifts_of(lifts, classes, one, pattern)
-                + _lifts_of(lifts, classes, two, pattern)
-                + _lifts_of(lifts, classes, three, pattern)
-            )
-            excess = own - site_lifts[pattern]
+        term, terms[pattern] = terms[pattern], 0.0
+        own = _lifts_of(lifts, classes, one, pattern) + _lifts_of(lifts, classes, two, pattern)
+        own += _lifts_of(lifts, classes, three, pattern)
+        excess = own - site_lifts[pattern]
+        if excess and term != 0:
             if excess < 0 or sites[pattern] == 0:
                 sites[pattern] *= _POWERS_OF_TINY[min(abs(excess), 4)]
                 site_lifts[pattern] = own
-            elif excess:
-                likelihood *= _POWERS_OF_TINY[min(excess, 4)]
-        sites[pattern] += likelihood
+            else:
+                term *= _POWERS_OF_TINY[min(excess, 4)]
+        sites[pattern] += term
 
 
 def unlifted(site: float, lifts: int) -> float:
