@@ -68,11 +68,13 @@ def _list_tasks(frame: Frame, job: Job, blank: int) -> None:
 def _prune(out: Vector, frame: Frame, rates: Rates, roots: Roots, job: Job, prune: Draw) -> None:
     n, kinds, size = rates.states, roots.weights.size, job.sites.shape[1]
     _list_tasks(frame, job, rates.sources.shape[1])
-    for i in range(n):
-        for code in range(frame.table.size // n):
+    for code in range(frame.table.size // n):
+        for i in range(n):
             frame.rows[code, i] = frame.table[code * n + i]
-        for kind in range(kinds):
-            job.tops[kind, i] = roots.weights[kind] * roots.frequencies[kind * roots.frequencies.shape[0] // kinds, i]
+    for kind in range(kinds):
+        frequencies = roots.frequencies[kind * roots.frequencies.shape[0] // kinds]
+        for i in range(n):
+            job.tops[kind, i] = roots.weights[kind] * frequencies[i]
     for which in range(job.still.size):
         job.still[which] = 0.0
         for i in range(n):

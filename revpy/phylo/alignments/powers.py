@@ -129,7 +129,7 @@ def set_weights(weights: Vector, s: Series, copy: int, time: float) -> tuple[int
     terms, weight, total, left = 1, 1.0, 1.0, int(s.facts[copy, _REACH])
     weights[0] = 1.0
     while left:
-        weight *= jumps / terms
+        weight *= jumps * (1 / terms)  # the division then waits for no earlier term
         weights[terms], total, terms = weight, total + weight, terms + 1
         left -= not weight > TOLERANCE * total
     return terms, halvings, 1 / total
