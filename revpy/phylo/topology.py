@@ -60,3 +60,14 @@ def _children(out: Ints, parents: Ints, first: Ints, places: Ints) -> None:
     for node in range(out.size):
         out[places[parents[node]]] = node
         places[parents[node]] += 1
+
+
+def by_height(parents: Ints, postorder: Ints) -> Ints:
+    """A postorder in which neighbours seldom wait for each other, so that a processor can overlap their work.
+
+    Nodes go by the number of branches between their parent and its farthest tip. Siblings keep their order.
+    """
+    above, heights = parents.tolist(), [0] * parents.size
+    for node in postorder[:-1].tolist():
+        heights[above[node]] = max(heights[above[node]], heights[node] + 1)
+    return np.append(postorder[np.argsort(np.take(heights, parents[postorder[:-1]]), kind="stable")], postorder[-1])

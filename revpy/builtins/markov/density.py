@@ -15,6 +15,7 @@ from revpy.phylo.alignments.branches import Rates
 from revpy.phylo.alignments.centring import can_be_centred, centred
 from revpy.phylo.alignments.likelihood import Roots, summed_sites
 from revpy.phylo.markov import codings, mixing
+from revpy.phylo.markov.digits import logs_by_digits
 from revpy.phylo.markov.patterns import Patterns
 from revpy.phylo.markov.pruning import Partials, pruner_of_each
 
@@ -38,10 +39,11 @@ def pattern_logs(process: Process, patterns: Patterns) -> tuple[Any, Any]:
 def _logs_of_few(process: Process, patterns: Patterns) -> tuple[Any, Any]:
     """Like `pattern_logs`, for a fixed tree."""
     by_branch = not process.is_exponential or (process.has_many_matrices and not process.mixes_matrices)
-    if by_branch or process.states < FEWEST_STATES:
+    if by_branch:
         return pattern_logs(process, patterns)
     (weights, kinds), data = process.rates_by_kind(), process.observed(patterns.codes, patterns.table)
-    return weights, gather([logs_by_vectors(process.walk, *data, *kind) for kind in kinds])
+    logs = logs_by_digits if process.states < FEWEST_STATES else logs_by_vectors
+    return weights, gather([logs(process.walk, *data, *kind) for kind in kinds])
 
 
 def _rates(process: Process, speeds: list[Any], kinds: int) -> Rates:
