@@ -9,8 +9,8 @@ from revpy.kernels.memory import call_compiled
 from revpy.kernels.types import Ints, Matrix, Shorts, Vector
 
 _WHOLE = 0  # in place of a number of significant digits
-_DIGITS = {"%d": _WHOLE, "%.0f": _WHOLE} | {f"%.{digits}g": digits for digits in range(1, 13)}
-_LONGEST = 20
+_DIGITS = {"%d": _WHOLE, "%.0f": _WHOLE, "%.16g": _WHOLE} | {f"%.{digits}g": digits for digits in range(1, 13)}
+LONGEST = 20
 _NUMBERS_BEFORE_COMPILING = 300_000
 _UNITY = 300  # the index of 1 in the table of powers
 _ZERO, _POINT, _MINUS, _PLUS, _E = (ord(letter) for letter in "0.-+e")
@@ -20,7 +20,7 @@ class Template:
     """Fixed pieces of text, with a printf style between each two."""
 
     def __init__(self, pieces: Sequence[str], styles: Sequence[str]) -> None:
-        self.line = "".join(piece.replace("%", "%%") + style for piece, style in zip(pieces, [*styles, ""]))
+        self._line = "".join(piece.replace("%", "%%") + style for piece, style in zip(pieces, [*styles, ""]))
         encoded = [piece.encode("utf-16-le") for piece in pieces]
         self._letters = np.frombuffer(b"".join(encoded), np.uint16)
         self._ends = np.cumsum([len(piece) // 2 for piece in encoded])
@@ -29,17 +29,17 @@ class Template:
     def fill(self, rows: Matrix) -> str:
         self._count += rows.size
         if self._count > _NUMBERS_BEFORE_COMPILING and self._digits.min() >= 0:
-            out = np.empty(len(rows) * self._letters.size + rows.size * _LONGEST, np.uint16)
-            size = call_compiled(_write_rows, (out, rows, self._digits, self._letters, self._ends, _POWERS))
+            out = np.empty(len(rows) * self._letters.size + rows.size * LONGEST, np.uint16)
+            size = call_compiled(_write_rows, (out, rows, self._digits, self._letters, self._ends, POWERS))
             if size >= 0:
                 return out[:size].tobytes().decode("utf-16-le")
-        return "".join([self.line % tuple(row) for row in rows.tolist()])
+        return "".join([self._line % tuple(row) for row in rows.tolist()])
 
 
-_POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_UNITY, _UNITY + 1)])
+POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_UNITY, _UNITY + 1)])
 
 
-def _write_digits(out: Shorts, at: int, number: int, count: int, point: int) -> int:
+def write_digits(out: Shorts, at: int, number: int, count: int, point: int) -> int:
     """The last `count` digits, with a decimal point after the first `point` of them unless that is all."""
     end = at + count + (point < count)
     place = end
@@ -53,18 +53,18 @@ def _write_digits(out: Shorts, at: int, number: int, count: int, point: int) -> 
     return end
 
 
-def _write_number(out: Shorts, at: int, x: float, digits: int, powers: Vector) -> int:
+def write_number(out: Shorts, at: int, x: float, digits: int, powers: Vector) -> int:
     """Returns where it ends, or -1 if one rounded product cannot settle the digits."""
     if math.copysign(1.0, x) < 0:
         out[at], at, x = _MINUS, at + 1, -x
     if x == 0:
-        return _write_digits(out, at, 0, 1, 1)
+        return write_digits(out, at, 0, 1, 1)
     if not 1e-280 < x < 1e280 or (digits == _WHOLE and not (x < 1e15 and x == int(x))):
         return -1
     exponent = math.floor((math.frexp(x)[1] - 1) * 0.30102999566398120)
     exponent += x >= powers[_UNITY + exponent + 1]
     if digits == _WHOLE:
-        return _write_digits(out, at, int(x), exponent + 1, exponent + 1)
+        return write_digits(out, at, int(x), exponent + 1, exponent + 1)
     scaled = x * powers[_UNITY + digits - 1 - exponent]
     if abs(scaled - int(scaled) - 0.5) < 1e-15 * scaled:
         return -1
@@ -75,11 +75,11 @@ def _write_number(out: Shorts, at: int, x: float, digits: int, powers: Vector) -
     point = exponent + 1 if is_plain and exponent > 0 else 1
     while digits > point and number % 10 == 0:
         number, digits = number // 10, digits - 1
-    at = _write_digits(out, at, number, digits - exponent if is_plain and exponent < 0 else digits, point)
+    at = write_digits(out, at, number, digits - exponent if is_plain and exponent < 0 else digits, point)
     if is_plain:
         return at
     out[at], out[at + 1] = _E, _MINUS if exponent < 0 else _PLUS
-    return _write_digits(out, at + 2, abs(exponent), 2 + (abs(exponent) > 99), 3)
+    return write_digits(out, at + 2, abs(exponent), 2 + (abs(exponent) > 99), 3)
 
 
 def _write_rows(out: Shorts, rows: Matrix, digits: Ints, letters: Shorts, ends: Ints, powers: Vector) -> int:
@@ -91,7 +91,7 @@ def _write_rows(out: Shorts, rows: Matrix, digits: Ints, letters: Shorts, ends: 
                 out[at] = letters[letter]
                 at, letter = at + 1, letter + 1
             if piece < digits.size:
-                at = _write_number(out, at, rows[row, piece], digits[piece], powers)
+                at = write_number(out, at, rows[row, piece], digits[piece], powers)
                 if at < 0:
                     return -1
     return at

@@ -7,15 +7,15 @@ import numpy as np
 from revpy.builtins.markov import splitting
 from revpy.builtins.markov.process import Process
 from revpy.builtins.monitors.columns import sampler
-from revpy.builtins.monitors.histories import Branch, CharacterMap, NodeStates
+from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.errors import RevError
 from revpy.graph.types import ANY
 from revpy.kernels.maths import random_seed
 from revpy.kernels.operands import CHAIN_RNG
 from revpy.kernels.steps import array_step, gather, run, scalar_step
-from revpy.kernels.types import Vector
+from revpy.kernels.types import Matrix, Vector
 from revpy.phylo.characters import DiscreteData
-from revpy.phylo.markov import histories
+from revpy.phylo.markov import histories, paths
 from revpy.phylo.markov.epochs import Crossing, Timeline, draw_boundaries, timeline
 from revpy.phylo.markov.patterns import tip_codes
 from revpy.phylo.markov.transitions import GammaEdges
@@ -44,25 +44,17 @@ def node_states(process: Process, data: DiscreteData) -> NodeStates:
     return NodeStates(process.tree, data.kind, labels, starts, ends)
 
 
-def _paths(seed: int, starts: Vector, ends: Vector, line: Timeline, lengths: Vector) -> list[Branch] | None:
+def _paths(seed: int, starts: Vector, ends: Vector, line: Timeline, lengths: Vector) -> Matrix | None:
     """Of every node, given the states at both ends of its branch."""
-    states = np.zeros((lengths.size - 1, len(line.speeds) + 1), np.int64)
-    states[:, 0], states[:, -1] = starts[:-1], ends[:-1]
+    states = np.zeros((lengths.size, len(line.speeds) + 1), np.int64)
+    states[:, 0], states[:, -1] = starts, ends
     if len(line.speeds) > 1:
-        run(draw_boundaries, states, np.random.default_rng([seed, 1]), Crossing.of(line))
-    stays, needed = np.zeros((0, 3)), 4 * lengths.size
+        run(draw_boundaries, states[:-1], np.random.default_rng([seed, 1]), Crossing.of(line))
+    stays, needed = np.empty((0, 3)), 16 * lengths.size
     while needed > len(stays):
-        stays = np.zeros((needed, 3))
-        needed = run(histories.draw_paths, stays, np.random.default_rng(seed), states, line)
-    if needed < 0:
-        return None
-    paths: list[list[tuple[int, float]]] = [[] for _ in lengths]
-    branches = stays[:needed, 2].astype(int)
-    times = stays[:needed, 1] * lengths[branches]
-    for branch, state, time in zip(branches.tolist(), stays[:needed, 0].astype(int).tolist(), times.tolist()):
-        path = paths[branch]
-        path.append((state, time + path.pop()[1] if path and path[-1][0] == state else time))
-    return [path or [(int(end), length)] for path, end, length in zip(paths, ends.tolist(), lengths.tolist())]
+        stays = np.empty((needed, 3))
+        needed = run(paths.draw_paths, stays, np.random.default_rng(seed), states, line, lengths)
+    return None if needed < 0 else stays[:needed].copy()
 
 
 def character_map(process: Process, data: DiscreteData, character: int) -> CharacterMap:
@@ -75,10 +67,10 @@ def character_map(process: Process, data: DiscreteData, character: int) -> Chara
     lines = tuple(timeline(q, process.tree, times) for q, times, _ in process.rates_by_kind()[1])
     slots, read = sampler((scalar_step(random_seed, CHAIN_RNG), drawn, lines, process.tree.lengths), ANY)
 
-    def branches(cells: Vector) -> list[Branch] | None:
+    def stays(cells: Vector) -> Matrix | None:
         seed, (starts, ends, kind), lines, lengths = read(cells)
         if np.isnan(ends).any():
             return None
         return _paths(int(seed), starts[:, 0], ends[:, 0], lines[int(kind[0, 0])], lengths)
 
-    return CharacterMap(process.tree, slots, branches)
+    return CharacterMap(process.tree, slots, stays)

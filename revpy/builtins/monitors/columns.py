@@ -22,17 +22,21 @@ from revpy.phylo.live_tree import LiveTree
 
 _VECTOR_DIGITS = 6
 
+Block = Callable[[Matrix, str], list[str]]
+
 
 class Columns(NamedTuple):
     """The columns of one variable. Numbers have a printf `style`; anything else a function of its cells.
 
-    That function gives a list of texts, one for each name, or else the text of the only column.
+    That function gives a list of texts, one for each name, or else the text of the only column. For many columns,
+    `block` is quicker: from the cells of many rows and the separator, it gives each row's columns, quoted and joined.
     """
 
     names: list[str]
     operands: list[Any]
     style: str = "%s"
     text: Callable[[Vector], str | list[str]] | None = None
+    block: Block | None = None
 
 
 def name_order(name: str) -> list[Any]:
@@ -100,32 +104,41 @@ def model_variables(lowering: Lowering, stochastic_only: bool) -> Iterator[Node]
             yield node
 
 
+def _row_by_row(text: Callable[[Vector], str | list[str]]) -> Block:
+    def joined(written: str | list[str], separator: str) -> str:
+        return separator.join([as_cell(cell, separator) for cell in ([written] if isinstance(written, str) else written)])
+
+    return lambda rows, separator: [joined(text(row), separator) for row in rows]
+
+
+def _numbers(styles: list[str], separator: str) -> Block:
+    template = Template(["", *[separator] * (len(styles) - 1), "\0"], styles)
+    return lambda rows, _: template.fill(rows).split("\0")[:-1]
+
+
 class RowFormat:
     """Turns sampled rows into lines."""
 
     def __init__(self, columns: Sequence[Columns], separator: str, first: str = "Iteration") -> None:
         self.names = [first, *(name for group in columns for name in group.names)]
         self.operands = [operand for group in columns for operand in group.operands]
-        styles = ["%d", *(group.style for group in columns for _ in group.names[: 1 if group.text else None])]
-        self._template = Template(["", *[separator] * (len(styles) - 1), "\n"], styles)
-        # Numbers go straight into the line; each other column replaces its cells with its text.
-        self._texts: list[tuple[slice, Callable[[Vector], str | list[str]]]] = []
-        self._separator = separator
-        start = 1
-        for group in columns:
-            end = start + sum(map(size_of, group.operands))
-            if group.text:
-                self._texts.insert(0, (slice(start, end), group.text))
-            start = end
+        self._separator, start = separator, 0
+        self._blocks: list[tuple[slice, Block]] = []
+        every = [Columns([first], [0], "%d"), *columns]
+        for are_numbers, run in itertools.groupby(every, lambda group: not (group.text or group.block)):
+            if are_numbers:
+                styles = [group.style for group in run for _ in group.names]
+                blocks = [(len(styles), _numbers(styles, separator))] if styles else []
+            else:
+                blocks = [(sum(map(size_of, g.operands)), g.block or _row_by_row(g.text or str)) for g in run]
+            for width, block in blocks:
+                self._blocks.append((slice(start, start + width), block))
+                start += width
 
     def text(self, rows: Matrix) -> str:
-        return "".join(self.lines(rows)) if self._texts else self._template.fill(rows)
+        return "\n".join([*self.lines(rows), ""])
 
     def lines(self, rows: Matrix) -> list[str]:
-        fields = rows.tolist()
-        for cells, text in self._texts:
-            for row, values in zip(rows, fields):
-                written = text(row[cells])
-                texts = [written] if isinstance(written, str) else written
-                values[cells] = [self._separator.join(as_cell(text, self._separator) for text in texts)]
-        return [self._template.line % tuple(values) for values in fields]
+        """Without their ends."""
+        parts = [block(rows[:, cells], self._separator) for cells, block in self._blocks]
+        return parts[0] if len(parts) == 1 else list(map(self._separator.join, zip(*parts)))

@@ -1,5 +1,6 @@
 """Monitors of ancestral states and character maps. The distribution of the monitored variable supplies the draws."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -12,16 +13,14 @@ from revpy.builtins.monitors.files import file_monitor
 from revpy.builtins.trees.types import TIME_TREE
 from revpy.engine.lowering import Lowering
 from revpy.errors import RevError, listing
-from revpy.formats.newick import simmap
+from revpy.formats.history_text import HistoryText, states_text
 from revpy.graph.distribution import Distribution
 from revpy.graph.nodes import Node
 from revpy.graph.types import ANY
 from revpy.kernels.operands import Slot, is_symbolic, size_of
-from revpy.kernels.types import Vector
+from revpy.kernels.types import Matrix, Vector
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_shapes import matching_nodes
-
-Branch = Sequence[tuple[int, float]]  # states with their durations
 
 _SOURCES = (
     f"ctmc: {DISCRETE}<stochastic> = NULL, cdbdp: {TIME_TREE}<stochastic> = NULL"
@@ -41,11 +40,11 @@ class NodeStates(NamedTuple):
 
 
 class CharacterMap(NamedTuple):
-    """From the sampled cells of the slots, `branches` gives each node's history, oldest first; None if it has none."""
+    """From the sampled cells of the slots, `stays` gives a history as `HistoryText` takes it, or None."""
 
     tree: Tree
     slots: list[Slot]
-    branches: Callable[[Vector], Sequence[Branch] | None]
+    stays: Callable[[Vector], Matrix | None]
 
 
 @runtime_checkable
@@ -85,14 +84,13 @@ def _state_columns(drawn: NodeStates, kind: str, tree: Tree, wanted: Mapping[str
     if sorted(own) != list(range(nodes)):
         raise RevError("the monitor's 'tree' is not the tree on which the states are drawn")
     places = np.array([own[node] + (0 if at_start else nodes) for node, at_start in wanted.values()])
-    labels = np.array([*drawn.labels, "?"], object)
+    sites = size_of(drawn.ends) // nodes
+    places = places[:, None] * sites + np.arange(sites)
 
-    def texts(cells: Vector) -> list[str]:
-        states = labels[np.nan_to_num(cells, nan=-1).astype(int).reshape(2 * nodes, -1)[places]]
-        written: list[str] = states[:, 0].tolist() if size_of(drawn.ends) == nodes else list(map(",".join, states))
-        return written
+    def texts(cells: Matrix, separator: str) -> list[str]:
+        return states_text(cells.take(places, axis=1), drawn.labels, separator)
 
-    return Columns(list(wanted), [drawn.starts, drawn.ends], text=texts)
+    return Columns(list(wanted), [drawn.starts, drawn.ends], block=texts)
 
 
 @file_monitor(f"mnAncestralState(tree: Tree, ctmc: {DISCRETE}<stochastic>, type: String)")
@@ -134,10 +132,6 @@ def ancestral_states(lowering: Lowering, added: list[Node], digits: int, tree: T
     return [_state_columns(drawn, kind, tree, wanted), *variable_columns(lowering, added, digits)]
 
 
-def branch_text(branch: Branch) -> str:
-    return "{" + ":".join([f"{state},{duration:g}" for state, duration in branch]) + "}"
-
-
 @file_monitor(
     f"mnStochasticCharacterMap({_SOURCES}, include_simmap: Bool = TRUE, use_simmap_default: Bool = TRUE"
     ", index: Natural = 1)"
@@ -159,20 +153,13 @@ def character_maps(lowering: Lowering, added: list[Node], digits: int, *argument
     width = sum(map(size_of, drawn.slots))
 
     @lru_cache(maxsize=1)
-    def layout(key: bytes) -> tuple[str, list[int]]:
-        """The text between the branches' histories, and the order of the branches."""
-        parts = simmap(tree_from(np.frombuffer(key)), [f"\0{node}\0" for node in range(drawn.tree.node_count)]).split(
-            "\0"
-        )
-        return "%s".join(part.replace("%", "%%") for part in parts[::2]), list(map(int, parts[1::2]))
+    def writer(tree_cells: bytes, separator: str) -> HistoryText:
+        return HistoryText(tree_from(np.frombuffer(tree_cells)), separator, with_tree, youngest_first)
 
-    def texts(cells: Vector) -> list[str]:
-        if (branches := drawn.branches(cells[:width])) is None:
-            return ["?"] * len(names)
-        written = [branch_text(branch[::-1] if youngest_first else branch) for branch in branches]
-        if not with_tree:
-            return written
-        template, order = layout(cells[width:].tobytes())
-        return [*written, template % tuple([written[node] for node in order])]
+    def texts(rows: Matrix, separator: str) -> list[str]:
+        lines = []
+        for tree_cells, alike in itertools.groupby(rows, lambda cells: cells[width:].tobytes()):
+            lines += writer(tree_cells, separator).lines([drawn.stays(cells[:width]) for cells in alike])
+        return lines
 
-    return [Columns(names, [*drawn.slots, *tree_slots], text=texts), *variable_columns(lowering, added, digits)]
+    return [Columns(names, [*drawn.slots, *tree_slots], block=texts), *variable_columns(lowering, added, digits)]

@@ -37,7 +37,7 @@ class Screen(Recording):
             nonlocal count
             text, times = [], [clock_time(run.progress.elapsed()), run.progress.time_left(rows[-1, 0])]
             for line in self.format.lines(rows):
-                text += [self.header * (count % _ROWS_PER_HEADER == 0), self._line([*line[:-1].split(_SPLIT), *times])]
+                text += [self.header * (count % _ROWS_PER_HEADER == 0), self._line([*line.split(_SPLIT), *times])]
                 count += 1
             run.progress.write("".join(text))
 

@@ -186,9 +186,9 @@ class StateDependent(TimeTreePrior):
         operands = scalar_step(random_seed, CHAIN_RNG), *self.operands(_still(tree), self.arguments(parameters))
         slots, read = sampler(operands, ANY)
 
-        def stays(cells: Vector) -> histories.Stays | None:
+        def stays(cells: Vector) -> Matrix | None:
             seed, p, lineages = read(cells)
-            return histories.draw_stays(int(seed), p, lineages)
+            return histories.draw_stay_rows(int(seed), p, lineages)
 
         return CharacterMap(tree, slots, stays)
 

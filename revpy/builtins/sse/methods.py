@@ -5,7 +5,6 @@ from typing import Any
 
 from revpy.builtins.characters.types import DISCRETE
 from revpy.builtins.core import stochastic
-from revpy.builtins.monitors.histories import branch_text
 from revpy.builtins.registry import declare, procedure
 from revpy.builtins.sse.distribution import StateDependent, state_count, table_row
 from revpy.builtins.sse.values import TreeWithStates, with_states
@@ -94,7 +93,8 @@ def history_text(interpreter: Interpreter, variable: Stochastic) -> str:
     """
     _process_of(variable.distribution, "getCharHistory()")
     stays = _stays(interpreter, variable.value, variable.distribution)
-    return simmap(variable.value, [branch_text(branch[::-1]) for branch in stays])
+    texts = [":".join(f"{state},{duration:g}" for state, duration in reversed(branch)) for branch in stays]
+    return simmap(variable.value, [f"{{{text}}}" for text in texts])
 
 
 @procedure("TimeTree<stochastic>.redraw()")

@@ -20,9 +20,8 @@ from revpy.phylo.histories.records import (
     path_density,
     set_unchanging,
 )
-from revpy.phylo.markov.epochs import Timeline
 from revpy.phylo.markov.generators import fastest_exit
-from revpy.phylo.markov.histories import MOST_JUMPS, draw_paths
+from revpy.phylo.markov.paths import MOST_JUMPS, draw_path
 from revpy.phylo.topology import Topology
 
 FORWARD_TRIES = 12  # they cost about as much as one draw by uniformisation
@@ -56,11 +55,9 @@ def _simulate(record: Vector, rng: Rng, q: Matrix, time: float, start: int, end:
 
 
 def _uniformise(record: Vector, rng: Rng, q: Matrix, time: float, start: int, end: int) -> None:
-    n, ends = q.shape[0], np.full((1, 2), start)
-    ends[0, 1] = end
-    stays = np.empty((int(2 * fastest_exit(q) * time) + n + 50, 3))  # more than the jumps that draw_paths considers
-    branch = Timeline(q.reshape((1, n, n)), np.zeros(1, np.int64), np.ones(1), np.ones((1, 1)), np.full(1, time))
-    count = draw_paths(stays, rng, ends, branch)
+    n = q.shape[0]
+    stays = np.empty((int(2 * fastest_exit(q) * time) + n + 50, 2))  # more than the jumps that draw_path considers
+    count = draw_path(stays, 0, rng, q, time, start, end)
     clear(record, start, end)
     record[CHANGES] = count - 1
     for row in range(count):

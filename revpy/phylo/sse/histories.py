@@ -45,8 +45,8 @@ def draw_history(rng: Rng, p: Process, tree: Lineages, shifts: Any) -> Any:
     return array_step(shape, _draw, rng, p, tree, Descent.empty(p, tree), weights, shifts)
 
 
-def draw_stays(seed: int, p: Process, tree: Lineages) -> Stays | None:
-    """One whole history, or None if the tree has no density. The operands are concrete."""
+def draw_stay_rows(seed: int, p: Process, tree: Lineages) -> Matrix | None:
+    """One whole history as rows of state, duration and node; None if the tree has no density. Nothing is symbolic."""
     nodes = tree.ages.size
     shifts = np.zeros((nodes, 3))
     table = draw_history(np.random.default_rng(seed), p, tree, shifts)
@@ -56,11 +56,19 @@ def draw_stays(seed: int, p: Process, tree: Lineages) -> Stays | None:
     if count > nodes:
         shifts = np.zeros((count, 3))
         draw_history(np.random.default_rng(seed), p, tree, shifts)
-    lengths = np.append(tree.ages[tree.parents[:-1]], tree.start_age) - tree.ages
-    stays = [[stay] for stay in zip(table[FIRST_STATE, :nodes].astype(int).tolist(), lengths.tolist())]
-    for number, age, state in shifts[:count].tolist():
-        branch, rest = stays[int(number)], age - float(tree.ages[int(number)])
-        branch[-1:] = [(branch[-1][0], max(0.0, branch[-1][1] - rest)), (int(state), rest)]
+    tops = np.column_stack([np.arange(nodes), np.append(tree.ages[tree.parents[:-1]], tree.start_age)])
+    starts = np.vstack([np.column_stack([tops, table[FIRST_STATE, :nodes]]), shifts[:count]])
+    branches, ages, states = starts[np.argsort(starts[:, 0], kind="stable")].T
+    ends = np.where(np.diff(branches, append=nodes), tree.ages[branches.astype(int)], np.roll(ages, -1))
+    return np.column_stack([states, np.maximum(ages - ends, 0.0), branches])
+
+
+def draw_stays(seed: int, p: Process, tree: Lineages) -> Stays | None:
+    if (rows := draw_stay_rows(seed, p, tree)) is None:
+        return None
+    stays: Stays = [[] for _ in tree.ages]
+    for state, duration, node in rows.tolist():
+        stays[int(node)].append((int(state), duration))
     return stays
 
 
