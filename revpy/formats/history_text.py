@@ -1,6 +1,7 @@
 """The text of sampled states and histories, many samples at a time. Cell by cell, it would outlast the chain."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,10 @@ def states_text(states: NDArray[np.float64], labels: Sequence[str], separator: s
     return [quote + line for line in lines] if quote else lines
 
 
+def stay_rows(branches: Sequence[Sequence[tuple[int, float]]]) -> Matrix:
+    return np.array([(*stay, node) for node, branch in enumerate(branches) for stay in branch], float)
+
+
 class HistoryText:
     """A column for each node's {state,time:state,time}, and perhaps one for the whole tree in SIMMAP format."""
 
@@ -54,7 +59,7 @@ class HistoryText:
         out = np.empty(len(drawn) * self._letters.size + 4 * LONGEST * len(stays), np.uint16)
         layout = self._letters, self._ends, self._order, self._nodes, self._youngest_first
         call_compiled(_write_histories, (out, stops, stays, *layout, POWERS))
-        texts = (str(out[start:stop].data, "utf-16-le") for start, stop in zip(stops, stops[1:]))
+        texts = (str(out[start:stop].data, "utf-16-le") for start, stop in pairwise(stops))
         return [self._unknown if stays is None else next(texts) for stays in histories]
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from markov.slow_markov import tree_of
 from scipy.linalg import expm
 
-from markov.slow_markov import tree_of
 from revpy.kernels.steps import array_step
 from revpy.phylo.markov.digits import logs_by_digits
 from revpy.phylo.markov.pruning import Walk
@@ -49,7 +49,7 @@ def fast_logs(tree, codes, table, q, root):
     return logs_by_digits(Walk(tree.parents, tree.postorder), codes, table, q, tree.lengths[:-1], root)
 
 
-@pytest.mark.parametrize("n", [2, 4, 5, 11])
+@pytest.mark.parametrize("n", [2, 3, 5, 11])
 @pytest.mark.parametrize("kind", ["dense", "irreversible", "cycle", "stiff"])
 def test_at_any_speed(n, kind):
     """SciPy's small elements are accurate only beside its large ones, so it is the judge at middling speeds."""

@@ -15,6 +15,7 @@ from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.builtins.rates.types import stationary_frequencies
 from revpy.engine.lowering import total
 from revpy.errors import RevError
+from revpy.formats.history_text import stay_rows
 from revpy.graph.distribution import Family
 from revpy.graph.types import ANY
 from revpy.kernels.memory import call_compiled
@@ -202,7 +203,7 @@ class AugmentedCTMC(Family):
     def character_map(self, value: LiveAugmented, character: int, *parameters: Any) -> CharacterMap:
         site = index_of(character, value.paths.sites, "character")
         slots, read = sampler(LiveHistory(value.tree, value.paths, site), ANY)
-        return CharacterMap(value.tree, slots, lambda cells: read(cells).timed_stays())
+        return CharacterMap(value.tree, slots, lambda cells: stay_rows(read(cells).timed_stays()))
 
     def blind_spot(self, state: Paths, written: set[Slot], *parameters: Any) -> str:
         advice = 'no move changes the states of the nodes in {}; add mvCharacterHistory with graph="node"'

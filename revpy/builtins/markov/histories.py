@@ -1,5 +1,7 @@
 """What the monitors of ancestral states and character maps ask of dnPhyloCTMC."""
 
+import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,13 @@ from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.errors import RevError
 from revpy.graph.types import ANY
 from revpy.kernels.maths import random_seed
-from revpy.kernels.operands import CHAIN_RNG
-from revpy.kernels.steps import array_step, gather, run, scalar_step
+from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch, size_of
+from revpy.kernels.replay import Replay
+from revpy.kernels.steps import array_step, gather, scalar_step
 from revpy.kernels.types import Matrix, Vector
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.markov import histories, paths
-from revpy.phylo.markov.epochs import Crossing, Timeline, draw_boundaries, timeline
+from revpy.phylo.markov.epochs import Crossing, draw_boundaries, timeline
 from revpy.phylo.markov.patterns import tip_codes
 from revpy.phylo.markov.transitions import GammaEdges
 
@@ -44,33 +47,32 @@ def node_states(process: Process, data: DiscreteData) -> NodeStates:
     return NodeStates(process.tree, data.kind, labels, starts, ends)
 
 
-def _paths(seed: int, starts: Vector, ends: Vector, line: Timeline, lengths: Vector) -> Matrix | None:
-    """Of every node, given the states at both ends of its branch."""
-    states = np.zeros((lengths.size, len(line.speeds) + 1), np.int64)
-    states[:, 0], states[:, -1] = starts, ends
-    if len(line.speeds) > 1:
-        run(draw_boundaries, states[:-1], np.random.default_rng([seed, 1]), Crossing.of(line))
-    stays, needed = np.empty((0, 3)), 16 * lengths.size
-    while needed > len(stays):
-        stays = np.empty((needed, 3))
-        needed = run(paths.draw_paths, stays, np.random.default_rng(seed), states, line, lengths)
-    return None if needed < 0 else stays[:needed].copy()
-
-
 def character_map(process: Process, data: DiscreteData, character: int) -> CharacterMap:
     """A history has any number of changes, so a chain keeps the nodes' states and a seed, and it is drawn later."""
     if isinstance(process.q, GammaEdges):
         raise RevError("changes cannot be mapped under fnGammaEdges(); give each branch a rate in 'branchRates'")
     if not 1 <= character <= len(data.included_characters):
         raise RevError(f"'index' is {character}, but the data have {len(data.included_characters)} characters")
-    drawn = _draw(process, data, slice(character - 1, character))
-    lines = tuple(timeline(q, process.tree, times) for q, times, _ in process.rates_by_kind()[1])
-    slots, read = sampler((scalar_step(random_seed, CHAIN_RNG), drawn, lines, process.tree.lengths), ANY)
+    (starts, ends, kind), lengths = _draw(process, data, slice(character - 1, character)), process.tree.lengths
+    lines = [timeline(q, process.tree, times) for q, times, _ in process.rates_by_kind()[1]]
+    nodes, epochs = process.tree.node_count, size_of(lines[0].speeds)
+    states = array_step((nodes, epochs + 1), paths.at_both_ends, starts, ends)
+    slots, _ = sampler((scalar_step(random_seed, CHAIN_RNG), kind, states, lines, lengths), ANY)
+
+    @cache
+    def replay(kind: int, room: int) -> Replay:
+        out, line = Scratch((room, 3)), lines[kind]
+        calls = [Bound(draw_boundaries, (states, CHAIN_RNG, Crossing.of(line)))] if epochs > 1 else []
+        return Replay(slots, [*calls, Bound(paths.draw_paths, (out, CHAIN_RNG, states, line, lengths))], out)
 
     def stays(cells: Vector) -> Matrix | None:
-        seed, (starts, ends, kind), lines, lengths = read(cells)
-        if np.isnan(ends).any():
+        (seed, kind), room = cells[:2].tolist(), 16 * nodes
+        if math.isnan(kind):
             return None
-        return _paths(int(seed), starts[:, 0], ends[:, 0], lines[int(kind[0, 0])], lengths)
+        while True:
+            needed, rows = replay(int(kind), room)(cells, int(seed))
+            if needed <= room:
+                return rows if needed >= 0 else None
+            room = 1 << needed.bit_length()
 
     return CharacterMap(process.tree, slots, stays)

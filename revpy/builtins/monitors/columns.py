@@ -106,7 +106,9 @@ def model_variables(lowering: Lowering, stochastic_only: bool) -> Iterator[Node]
 
 def _row_by_row(text: Callable[[Vector], str | list[str]]) -> Block:
     def joined(written: str | list[str], separator: str) -> str:
-        return separator.join([as_cell(cell, separator) for cell in ([written] if isinstance(written, str) else written)])
+        return separator.join(
+            [as_cell(cell, separator) for cell in ([written] if isinstance(written, str) else written)]
+        )
 
     return lambda rows, separator: [joined(text(row), separator) for row in rows]
 

@@ -79,7 +79,7 @@ def _fill_series(sums: Matrix, terms: Matrix, jumps: float, stride: int, n: int,
 
 
 def _fill_powers(powers: Matrix, n: int, width: int) -> None:
-    """The matrix of digit d in place p starts at the row (p x _BASE + d) x n. That of one unit is given, on any scale."""
+    """Digit d in place p has the matrix at the row (p x _BASE + d) x n. That of one unit is given, on any scale."""
     for entry in range(powers.shape[0] // n):
         digit, start = entry % _BASE, entry * n
         left, right = (start - 2 * n, start - _BASE * n) if digit == 1 else (start - n, start - (digit - 1) * n)

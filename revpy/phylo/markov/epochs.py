@@ -173,7 +173,7 @@ def draw_boundaries(states: IntMatrix, rng: Rng, crossing: Crossing) -> None:
     follow(crossing.is_new, crossing.up, crossing.line.matrices, crossing.line.conditioned)
     follow_downwards(crossing)
     below = np.empty(crossing.up.states)
-    for branch in range(states.shape[0]):
+    for branch in range(crossing.line.times.size):
         for i in range(below.size):
             below[i] = 1.0 if i == states[branch, -1] else 0.0
         for epoch in range(states.shape[1] - 2):

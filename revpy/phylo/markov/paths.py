@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from revpy.kernels.types import IntMatrix, Ints, Matrix, Rng, Vector, heavy
+from revpy.kernels.types import IntMatrix, Ints, Matrix, Rng, Vector
 from revpy.phylo.markov.epochs import Timeline, span
 from revpy.phylo.markov.generators import fastest_exit
 from revpy.phylo.markov.uniformisation import SLOWEST, TOLERANCE
@@ -127,7 +127,11 @@ def draw_path(stays: Matrix, count: int, rng: Rng, q: Matrix, time: float, start
     return _draw_path(stays, count, rng, jumps, _aim(jumps, end), time, start, end)[0]
 
 
-@heavy
+def at_both_ends(out: IntMatrix, starts: Vector, ends: Vector) -> None:
+    for node in range(out.shape[0]):
+        out[node, 0], out[node, -1] = (starts[node], ends[node]) if ends[node] >= 0 else (0.0, 0.0)
+
+
 def draw_paths(stays: Matrix, rng: Rng, states: IntMatrix, line: Timeline, lengths: Vector) -> int:
     """Rows of a state, its duration, and the node; each node has some, and they are in order, oldest first.
 
