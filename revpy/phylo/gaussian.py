@@ -24,11 +24,12 @@ from revpy.phylo.tree import Tree
 
 # Columns of `Merges.steps`.
 _INTO, _LEFT, _RIGHT, _NEXT = range(4)
+_LARGEST_PRODUCT, _WEAK_COUPLING = 1e100, 1e-3
 _index = np.uint64  # spares the hot loop its checks for negative indices
 
 
 class Merges(NamedTuple):
-    """A tree as merges of two rows into a third, in postorder.
+    """A tree as merges of two rows into a third, each after those that it needs.
 
     Rows are the nodes, then a row that never has data, to merge with an only child, then the stages of polytomies.
     """
@@ -46,7 +47,17 @@ class Merges(NamedTuple):
         merges = int(np.maximum(counts[counts > 0] - 1, 1).sum())
         steps = array_step((merges, 4), _list_merges, shape)
         rows = counts.size + 1 + merges - int(np.count_nonzero(counts))
+        if not is_symbolic(steps):
+            steps = _by_height(steps, rows)
         return cls(shape.parents, shape.postorder, steps, array_step((rows,), _consumers, steps, counts.size))
+
+
+def _by_height(steps: IntMatrix, rows: int) -> IntMatrix:
+    """Neighbours then seldom wait for each other, and the processor overlaps their divisions."""
+    heights = [0] * rows
+    for into, left, right, _ in steps.tolist():
+        heights[into] = 1 + max(heights[left], heights[right])
+    return steps[np.argsort(np.take(heights, steps[:, _INTO]), kind="stable")]
 
 
 def _list_merges(out: IntMatrix, tree: Topology) -> None:
@@ -84,7 +95,8 @@ class Cache(NamedTuple):
     means: Matrix  # what a row's subtree says, below the row's own branch
     variances: Vector
     couplings: Vector
-    terms: Vector  # by merge: -2 times its log density
+    terms: Vector  # -2 times the log density of the contrasts in a row's subtree, but for traits x log(products)
+    products: Vector  # of those contrasts' variances, whose logs are put off until it nears a float's limits
     contrasts: Matrix  # by merge, if they are kept
     spreads: Vector  # their variances; infinite where a side has no data
 
@@ -101,7 +113,8 @@ class Cache(NamedTuple):
             means=make((rows, traits), 0.0),
             variances=make(rows, math.inf),
             couplings=make(rows, 1.0),
-            terms=make(merges, 0.0),
+            terms=make(rows, 0.0),
+            products=make(rows, 1.0),
             contrasts=make((merges * readable, traits), 0.0),
             spreads=make(merges * readable, 0.0),
         )
@@ -118,13 +131,22 @@ def _finite(x: float) -> float:
 
 
 def _load_branches(tree: Merges, dirty: Ints, seen: Vector, now: Vector) -> None:
-    if now.size > 1:
+    """The loops over all branches vectorise, unlike that which marks single rows."""
+    changes = 0
+    for i in range(now.size):
+        changes += now[i] != seen[i]
+    if 8 * changes > now.size:
+        for row in range(dirty.size):
+            dirty[row] = 1
+        for i in range(now.size):
+            seen[i] = _finite(now[i])
+        shared = seen[0]
+        for i in range(tree.parents.size - 1 if now.size == 1 else 0):
+            seen[i] = shared
+    elif changes:
         for i in range(now.size):
             if now[i] != seen[i]:
                 seen[i], dirty[tree.consumers[i]] = _finite(now[i]), 1
-    elif now[0] != seen[0]:
-        for i in range(tree.parents.size - 1):
-            seen[i], dirty[tree.consumers[i]] = _finite(now[0]), 1
 
 
 def _load_topology(tree: Merges, cache: Cache) -> None:
@@ -159,13 +181,15 @@ def _above_branch(cache: Cache, row: Any) -> tuple[float, float, float]:
 def _merge(cache: Cache, merge: int, into: Any, left: Any, right: Any, pulled: bool) -> None:
     means, traits = cache.means, cache.means.shape[1]
     x, y = cache.variances[left] + cache.seen.variance[left], cache.variances[right] + cache.seen.variance[right]
-    a, b, left_shift, right_shift, squares = 1.0, 1.0, 0.0, 0.0, 0.0
+    a, b, left_shift, right_shift = 1.0, 1.0, 0.0, 0.0
     if pulled:
         x, a, left_shift = _above_branch(cache, left)
         y, b, right_shift = _above_branch(cache, right)
-        a, b = a if x < math.inf else 0.0, b if y < math.inf else 0.0
-        cache.couplings[into] = larger = max(a, b)
-        a, b = a / larger if a < b else 1.0, b / larger if b < a else 1.0
+        cache.couplings[into] = 1.0
+        if not (a + b > _WEAK_COUPLING and x + y < _LARGEST_PRODUCT):  # the merged number may have any scale
+            a, b = a if x < math.inf else 0.0, b if y < math.inf else 0.0
+            cache.couplings[into] = larger = max(a, b)
+            a, b = a / larger if a < b else 1.0, b / larger if b < a else 1.0
     if x == math.inf or y == math.inf:
         spread, precision, p, q = math.inf, 0.0, 1.0 * (y == math.inf), 1.0 * (y != math.inf)
         cache.variances[into] = x if y == math.inf else y
@@ -174,11 +198,19 @@ def _merge(cache: Cache, merge: int, into: Any, left: Any, right: Any, pulled: b
         precision = 1 / spread
         p, q = a * y * precision, b * x * precision
         cache.variances[into] = x * precision * y
-    for trait in range(traits):
+    own, theirs = means[left, 0] - left_shift, means[right, 0] - right_shift
+    means[into, 0], squares = p * own + q * theirs, (b * own - a * theirs) * (b * own - a * theirs)
+    for trait in range(1, traits):  # setting up a vectorised loop would cost more than the first trait does
         own, theirs = means[left, trait] - left_shift, means[right, trait] - right_shift
         squares += (b * own - a * theirs) * (b * own - a * theirs)
         means[into, trait] = p * own + q * theirs
-    cache.terms[merge] = traits * (LN_2PI + log(spread)) + squares * precision if spread != math.inf else 0.0
+    term, earlier = cache.terms[left] + cache.terms[right], cache.products[left] * cache.products[right]
+    product = earlier
+    if spread != math.inf:
+        term, product = term + traits * LN_2PI + squares * precision, earlier * spread
+    if not 1 / _LARGEST_PRODUCT < product < _LARGEST_PRODUCT:
+        term, product = term + traits * (log(earlier) + (log(spread) if spread != math.inf else 0.0)), 1.0
+    cache.terms[into], cache.products[into] = term, product
     if cache.spreads.size:
         cache.spreads[merge] = spread
         for trait in range(traits):
@@ -192,7 +224,7 @@ def prune(tree: Merges, values: Matrix, observed: Ints, branches: Branches, root
     Given the `root` value of each trait (or one for all) it is the full density, and given none that of the
     contrasts. Only the rows above inputs that changed since the last call are recomputed.
     """
-    pulled, dirty, merges, total = branches.pull.size > 0, cache.dirty, tree.steps, 0.0
+    pulled, dirty, merges = branches.pull.size > 0, cache.dirty, tree.steps
     _load_branches(tree, dirty, cache.seen.variance, branches.variance)
     if pulled:
         _load_branches(tree, dirty, cache.seen.pull, branches.pull)
@@ -204,8 +236,8 @@ def prune(tree: Merges, values: Matrix, observed: Ints, branches: Branches, root
         if dirty[into]:
             dirty[into], dirty[_index(merges[merge, _NEXT])] = 0, 1
             _merge(cache, merge, into, _index(merges[merge, _LEFT]), _index(merges[merge, _RIGHT]), pulled)
-        total += cache.terms[merge]
     last = tree.parents.size - 1
+    total = cache.terms[last] + values.shape[0] * log(cache.products[last])
     variance = _above_branch(cache, last)[0]
     for trait in range(values.shape[0] if root.size and variance != math.inf else 0):
         residual = cache.means[last, trait] - cache.couplings[last] * at(root, trait)

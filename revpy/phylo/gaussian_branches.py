@@ -7,8 +7,10 @@ import numpy as np
 
 from revpy.kernels.maths import sqrt
 from revpy.kernels.steps import array_step
-from revpy.kernels.types import Matrix, Rng, Vector
+from revpy.kernels.types import Matrix, Rng, Vector, compiled_as
 from revpy.phylo.tree import Tree
+
+_RECIPROCALS = tuple(1 / k for k in range(11, 1, -1))
 
 
 class Branches(NamedTuple):
@@ -50,23 +52,47 @@ def _brownian_variances(out: Vector, lengths: Vector, sd: Vector) -> None:
             out[i] = lengths[i] * sd[i] * sd[i]
 
 
+def _rise_by_series(x: float) -> float:
+    """A library call would keep a loop from vectorising. Each doubling of x keeps the relative accuracy."""
+    y, rise = (40.0 if x > 40 else x) / 128, 1.0
+    for reciprocal in _RECIPROCALS:
+        rise = 1 - y * reciprocal * rise
+    rise *= y
+    for _ in range(7):
+        rise *= 2 - rise
+    return 1.0 if rise > 1 else rise
+
+
+@compiled_as(_rise_by_series)
+def _rise(x: float) -> float:
+    """1 - exp(-x), for x of 0 or more."""
+    return -math.expm1(-x)
+
+
 def pull_over(time: float, alpha: float) -> float:
     """The fraction of the way to the optimum that an Ornstein-Uhlenbeck process goes in this time."""
-    return -math.expm1(-alpha * time) if alpha >= 0 else math.nan
+    return _rise(alpha * time if alpha >= 0 else math.nan)
 
 
 def variance_over(time: float, alpha: float, pull: float, sd: float) -> float:
-    return (pull * (2 - pull) / (2 * alpha) if pull != 0 else time) * sd**2
+    return (pull * (2 - pull) / (2 * alpha) if pull != 0 else time) * sd * sd
 
 
 def _pulls(out: Vector, lengths: Vector, alpha: Vector) -> None:
     for i in range(out.size):
-        out[i] = pull_over(lengths[i], at(alpha, i))
+        out[i] = at(alpha, i)
+    for i in range(out.size):
+        out[i] = pull_over(lengths[i], out[i])
 
 
 def _pulled_variances(out: Vector, lengths: Vector, alpha: Vector, pull: Vector, sd: Vector) -> None:
-    for i in range(out.size):
-        out[i] = variance_over(lengths[i], at(alpha, i), pull[i], at(sd, i))
+    if alpha.size == sd.size == 1:
+        strength, noise = alpha[0], sd[0]
+        for i in range(out.size):
+            out[i] = variance_over(lengths[i], strength, pull[i], noise)
+    else:
+        for i in range(out.size):
+            out[i] = variance_over(lengths[i], at(alpha, i), pull[i], at(sd, i))
 
 
 def simulate(rng: Rng, tree: Tree, branches: Branches, root: Any, factor: Matrix) -> Matrix:
