@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
-from markov.slow_markov import tree_of
+from markov.slow_markov import root_partials, tree_of
 from scipy.linalg import expm
 
+from revpy.kernels.memory import call_compiled
+from revpy.kernels.operands import CHAIN_RNG
 from revpy.kernels.steps import array_step
-from revpy.phylo.markov.digits import logs_by_digits
+from revpy.phylo.markov.digit_pruning import logs_by_digits, states_by_digits
 from revpy.phylo.markov.pruning import Walk
 from revpy.phylo.markov.uniformisation import exponentials
 
@@ -49,7 +51,7 @@ def fast_logs(tree, codes, table, q, root):
     return logs_by_digits(Walk(tree.parents, tree.postorder), codes, table, q, tree.lengths[:-1], root)
 
 
-@pytest.mark.parametrize("n", [2, 3, 5, 11])
+@pytest.mark.parametrize("n", [2, 3, 6])
 @pytest.mark.parametrize("kind", ["dense", "irreversible", "cycle", "stiff"])
 def test_at_any_speed(n, kind):
     """SciPy's small elements are accurate only beside its large ones, so it is the judge at middling speeds."""
@@ -71,3 +73,19 @@ def test_at_any_speed(n, kind):
 def test_unusable_rates(speed):
     tree, codes, table, root = case(2, np.random.default_rng(1))
     assert np.isnan(fast_logs(tree, codes, table, speed * np.array([[-1.0, 1], [1, -1]]), root)).all()
+
+
+@pytest.mark.parametrize("speed", [0.05, 3])
+def test_drawn_states(speed):
+    rng, draws = np.random.default_rng(2), 4000
+    (tree, _, table, root), q = case(3, rng), speed * rates("cycle", 3, rng)
+    codes, walk, times = np.array([0, 4, 2, 3, 1, 4, 1]), Walk(tree.parents, tree.postorder), tree.lengths[:-1]
+    slot = states_by_digits(CHAIN_RNG, walk, np.tile(codes, (draws, 1)), table, q, times, root)
+    call_compiled(slot.step.kernel, (out := np.zeros(slot.shape), rng, *slot.step.operands[1:]))
+    ends, logs, starts = np.split(out, [tree.node_count, tree.node_count + 1])
+    assert (starts[:-1] == ends[tree.parents[:-1]]).all() and (starts[-1] == ends[-1]).all()
+    matrices = [expm(q * time) for time in times]
+    for node in range(tree.node_count):
+        joint = np.array([root @ root_partials(tree, table[codes], matrices, (node, state)) for state in range(3)])
+        assert logs == pytest.approx(np.log(joint.sum()))
+        assert np.bincount(ends[node].astype(int), minlength=3) / draws == pytest.approx(joint / joint.sum(), abs=0.03)

@@ -5,21 +5,19 @@ from typing import Any
 import numpy as np
 
 from revpy.builtins.markov import splitting
-from revpy.builtins.markov.process import Process
+from revpy.builtins.markov.process import FEW_PATTERNS, Process
 from revpy.builtins.rates.reversible import is_reversible
 from revpy.kernels.operands import Scratch, is_symbolic, size_of
 from revpy.kernels.steps import array_step, gather, scalar_step
 from revpy.phylo.alignments.absent import without_absent
-from revpy.phylo.alignments.actions import FEWEST_STATES, logs_by_vectors
+from revpy.phylo.alignments.actions import logs_by_vectors
 from revpy.phylo.alignments.branches import Rates
 from revpy.phylo.alignments.centring import can_be_centred, centred
 from revpy.phylo.alignments.likelihood import Roots, summed_sites
 from revpy.phylo.markov import codings, mixing
-from revpy.phylo.markov.digits import logs_by_digits
+from revpy.phylo.markov.digit_pruning import MOST_STATES, logs_by_digits
 from revpy.phylo.markov.patterns import Patterns
 from revpy.phylo.markov.pruning import Partials, pruner_of_each
-
-_FEW_PATTERNS = 3
 
 
 def pattern_logs(process: Process, patterns: Patterns) -> tuple[Any, Any]:
@@ -38,11 +36,10 @@ def pattern_logs(process: Process, patterns: Patterns) -> tuple[Any, Any]:
 
 def _logs_of_few(process: Process, patterns: Patterns) -> tuple[Any, Any]:
     """Like `pattern_logs`, for a fixed tree."""
-    by_branch = not process.is_exponential or (process.has_many_matrices and not process.mixes_matrices)
-    if by_branch:
+    if not process.has_one_matrix_a_site:
         return pattern_logs(process, patterns)
     (weights, kinds), data = process.rates_by_kind(), process.observed(patterns.codes, patterns.table)
-    logs = logs_by_digits if process.states < FEWEST_STATES else logs_by_vectors
+    logs = logs_by_digits if process.states <= MOST_STATES else logs_by_vectors
     return weights, gather([logs(process.walk, *data, *kind) for kind in kinds])
 
 
@@ -106,8 +103,7 @@ def log_likelihood(process: Process, patterns: Patterns) -> Any:
         return 0.0
     if process.cladogenesis is not None:
         sums = _summed_singly(patterns, *pattern_logs(process, patterns))
-    # With so few patterns, the time goes into the transition matrices, which are made fastest for all branches at once.
-    elif len(patterns.codes) <= _FEW_PATTERNS and not is_symbolic(process.tree):
+    elif len(patterns.codes) <= FEW_PATTERNS and not is_symbolic(process.tree):
         sums = _summed_singly(patterns, *_logs_of_few(process, patterns))
     else:
         sums = _summed_together(process, patterns)

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from revpy.builtins.markov import splitting
-from revpy.builtins.markov.process import Process
+from revpy.builtins.markov.process import FEW_PATTERNS, Process
 from revpy.builtins.monitors.columns import sampler
 from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.errors import RevError
 from revpy.graph.types import ANY
 from revpy.kernels.maths import random_seed
-from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch, size_of
+from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch, is_symbolic, size_of
 from revpy.kernels.replay import Replay
 from revpy.kernels.steps import array_step, gather, scalar_step
 from revpy.kernels.types import Matrix, Vector
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.markov import histories, paths
+from revpy.phylo.markov.digit_pruning import MOST_STATES, states_by_digits
 from revpy.phylo.markov.epochs import Crossing, draw_boundaries, timeline
 from revpy.phylo.markov.patterns import tip_codes
 from revpy.phylo.markov.transitions import GammaEdges
@@ -28,9 +29,14 @@ def _draw(process: Process, data: DiscreteData, sites: slice) -> tuple[Any, Any,
     """The states at the starts and at the ends of the branches, node x site; and each site's kind."""
     table, codes = tip_codes(process.tree.names, data, process.states, process.ambiguous_as_gap)
     (codes, table), nodes = process.observed(codes[sites], table), process.tree.node_count
-    shape = nodes, len(codes)
+    shape, is_small = (nodes, len(codes)), len(codes) <= FEW_PATTERNS and process.states <= MOST_STATES
     if process.cladogenesis is not None:
         drawn = splitting.drawn_states(CHAIN_RNG, process, codes, table, np.arange(len(codes)))
+        starts = array_step(shape, histories.take_rows, drawn, nodes + 1)
+    elif is_small and process.has_one_matrix_a_site and not is_symbolic(process.tree):
+        weights, rates = process.rates_by_kind()
+        draws = [states_by_digits(CHAIN_RNG, process.walk, codes, table, *kind) for kind in rates]
+        drawn = array_step(draws[0].shape, histories.choose_kinds, CHAIN_RNG, weights, gather(draws))
         starts = array_step(shape, histories.take_rows, drawn, nodes + 1)
     else:
         walk, (weights, kinds) = process.walk, process.kinds_of_site()

@@ -29,6 +29,7 @@ _MOLECULES = {
     "Binary": alphabets.standard("01"),
     "Restriction": alphabets.standard("01"),
 }
+FEW_PATTERNS = 3  # up to this many, transition matrices would cost more than the pruning
 _SYMBOLS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
@@ -65,6 +66,11 @@ class Process(NamedTuple):
     def is_exponential(self) -> bool:
         """Whether every transition matrix is exp(tQ)."""
         return not (isinstance(self.q, GammaEdges) or epochs.needs_timeline(self.q))
+
+    @property
+    def has_one_matrix_a_site(self) -> bool:
+        """Whether the transitions of a site on all its branches are exponentials of one rate matrix."""
+        return self.is_exponential and (self.mixes_matrices or not self.has_many_matrices)
 
     @property
     def mixes_matrices(self) -> bool:

@@ -19,7 +19,6 @@ from revpy.phylo.markov.generators import fastest_exit
 from revpy.phylo.markov.pruning import Partials, Walk, pruner_of_each
 from revpy.phylo.markov.uniformisation import SLOWEST, TOLERANCE, exponentials, longest
 
-FEWEST_STATES = 12  # below this, matrices are as quick
 _MOST_JUMPS = 256.0  # in one series, whose sum grows like exp(jumps)
 _IDLE = -1
 _NO_RNG: Any = None

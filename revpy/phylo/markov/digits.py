@@ -1,40 +1,37 @@
-"""The likelihood of a character with few states on a fixed tree, without a transition matrix for each branch.
+"""exp(tQ) times a vector, for the many t of a tree, without a transition matrix for each.
 
 A branch's expected jumps of the uniformised chain R = I + Q/u are split into digits and a small remainder. Each digit
 picks its exponential from a table that all branches share, and the remainder takes a short series in R. So a branch
 costs a few products of a matrix and a vector, whatever the rates. As in `uniformisation`, nothing cancels.
 
-A matrix is stored as its columns, each in a row that is padded with zeros to a multiple of 4.
+A matrix is stored as its columns, each in a row that is padded with zeros to a multiple of 4. Functions take the
+number of states `n`, because the compiler unrolls their loops if that is a constant.
 """
 
 import math
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from revpy.kernels.lanes import any_above, load_four, repeat_four, store, total
-from revpy.kernels.maths import log
-from revpy.kernels.operands import Scratch
-from revpy.kernels.steps import array_step
-from revpy.kernels.types import IntMatrix, Ints, Kernel, Matrix, Vector, heavy
+from revpy.kernels.types import Ints, Matrix, Vector
 from revpy.phylo.markov.generators import fastest_exit
-from revpy.phylo.markov.pruning import TINY, Walk
 from revpy.phylo.markov.uniformisation import SLOWEST, TOLERANCE
-from revpy.phylo.topology import by_height
 
 _UNIT, _BASE = 1 / 32, 16  # the jumps that the last digit counts, and the number of its values
 _SPARE_TERMS = 10  # beyond one for each state, enough for a unit
 _index = np.uint64  # spares the hot loops their checks for negative indices
 
 
-class Tips(NamedTuple):
-    table: Matrix
-    used: Ints  # the rows of the table that any tip has
-    places: IntMatrix  # pattern x tip, in `used`
+class Tables(NamedTuple):
+    fastest: float  # u; NaN unless all the rates and times are finite and not negative
+    terms: Matrix  # term m holds R^m / m!, padded to be square, then its products with the tips' vectors; R is last
+    stride: int  # the rows of a term
+    last: int  # the last term that counts
+    powers: Matrix  # digit d in place p has the matrix at the row (p x _BASE + d) x n
 
 
-def _width(states: int) -> int:
+def width_of(states: int) -> int:
     return (states + 3) // 4 * 4
 
 
@@ -46,16 +43,8 @@ def _product(matrices: Matrix, first: int, vectors: Matrix, row: int, lane: int,
     return lanes
 
 
-def _begin_series(terms: Matrix, q: Matrix, fastest: float, tips: Tips) -> None:
-    """Term m holds R^m / m!, padded to be square, and then its products with the tips' vectors. R itself comes last."""
-    n = q.shape[0]
-    for place in range(tips.used.size):
-        for i in range(n):
-            terms[terms.shape[1] + place, i] = tips.table[tips.used[place], i]
-    for j in range(n):
-        terms[j, j] = 1.0
-        for i in range(n):
-            terms[terms.shape[0] - n + j, i] = (q[i, j] + fastest if i == j else q[i, j]) / fastest
+def term_rows(states: int, tip_vectors: int) -> int:
+    return (states + _SPARE_TERMS) * (width_of(states) + tip_vectors) + states
 
 
 def _fill_series(sums: Matrix, terms: Matrix, jumps: float, stride: int, n: int, width: int) -> int:
@@ -79,7 +68,7 @@ def _fill_series(sums: Matrix, terms: Matrix, jumps: float, stride: int, n: int,
 
 
 def _fill_powers(powers: Matrix, n: int, width: int) -> None:
-    """Digit d in place p has the matrix at the row (p x _BASE + d) x n. That of one unit is given, on any scale."""
+    """The matrix of one unit is given, on any scale."""
     for entry in range(powers.shape[0] // n):
         digit, start = entry % _BASE, entry * n
         left, right = (start - 2 * n, start - _BASE * n) if digit == 1 else (start - n, start - (digit - 1) * n)
@@ -97,107 +86,96 @@ def _fill_powers(powers: Matrix, n: int, width: int) -> None:
                 powers[start + j, i] /= whole
 
 
-def _at_tip(terms: Matrix, code: int, lane: int, last: int, stride: int, jumps: float) -> Vector:
-    lanes = load_four(terms, last * stride + code, lane)
-    for term in range(last - 1, -1, -1):
-        lanes = jumps * lanes + load_four(terms, term * stride + code, lane)
+def new_tables(terms: Matrix, q: Matrix, times: Vector, table: Matrix, used: Ints, n: int) -> Tables:
+    """The tips' vectors are the rows `used` of `table`."""
+    width, fastest, longest, places = width_of(n), fastest_exit(q) + SLOWEST, 0.0, 0
+    for time in times:
+        longest = max(longest, time if time >= 0 else math.inf)
+    top = fastest * longest / _UNIT
+    if not top < math.inf:
+        fastest, top = math.nan, 0.0
+    while top >= _BASE:
+        top, places = top / _BASE, places + 1
+    for i in range(n):
+        terms[i, i] = 1.0
+        for place in range(used.size):
+            terms[width + place, i] = table[used[place], i]
+        for j in range(n):
+            terms[terms.shape[0] - n + j, i] = (q[i, j] + fastest if i == j else q[i, j]) / fastest
+    powers = np.empty(((places * _BASE + int(top) + 2) * n, width))
+    last = _fill_series(powers[n:], terms, min(fastest * longest, _UNIT), width + used.size, n, width)
+    _fill_powers(powers, n, width)
+    return Tables(fastest, terms, width + used.size, last, powers)
+
+
+def _split(tables: Tables, time: float) -> tuple[float, float]:
+    """The whole units, and the jumps that are left. With fused arithmetic those could be a large rounding error."""
+    whole = np.floor(tables.fastest * time / _UNIT)
+    return whole, min(max(tables.fastest * time - whole * _UNIT, 0.0), _UNIT)
+
+
+def _series_at_tip(t: Tables, jumps: float, column: int, lane: int) -> Vector:
+    lanes = load_four(t.terms, t.last * t.stride + column, lane)
+    for term in range(t.last - 1, -1, -1):
+        lanes = jumps * lanes + load_four(t.terms, term * t.stride + column, lane)
     return lanes
 
 
-def _at_node(terms: Matrix, below: Vector, lane: int, last: int, stride: int, jumps: float, n: int) -> Vector:
+def _series_at_node(t: Tables, jumps: float, vector: Vector, lane: int, n: int) -> Vector:
     """Four columns at a time, since each one's terms wait for each other."""
-    lanes = repeat_four(0.0)
+    lanes, terms = repeat_four(0.0), t.terms
     for j in range(0, n, 4):
         a = b = c = d = repeat_four(0.0)
-        for term in range(last, -1, -1):
-            row = term * stride + j
+        for term in range(t.last, -1, -1):
+            row = term * t.stride + j
             a, b = jumps * a + load_four(terms, row, lane), jumps * b + load_four(terms, row + 1, lane)
             c, d = jumps * c + load_four(terms, row + 2, lane), jumps * d + load_four(terms, row + 3, lane)
-        lanes = lanes + (below[_index(j)] * a + below[_index(j + 1)] * b)
-        if n > 2:
-            lanes = lanes + (below[_index(j + 2)] * c + below[_index(j + 3)] * d)
+        lanes = lanes + (vector[_index(j)] * a + vector[_index(j + 1)] * b)
+        if j + 2 < n:
+            lanes = lanes + (vector[_index(j + 2)] * c + vector[_index(j + 3)] * d)
     return lanes
 
 
-@cache
-def _pruner(known: int) -> Kernel:
-    @heavy
-    def prune_by_digits(
-        out: Matrix, walk: Walk, tips: Tips, q: Matrix, times: Vector, terms: Matrix, below: Matrix
-    ) -> None:
-        """For each pattern, the root's partial likelihoods and then the log of their scale."""
-        n = known if known else q.shape[0]  # a known number lets the compiler unroll the loops over the states
-        width, root, tip_count = _width(n), times.size, tips.places.shape[1]
-        if not width == terms.shape[1] == below.shape[1]:
-            raise ValueError("a kernel for another number of states was called")
-        fastest, longest, stride = fastest_exit(q) + SLOWEST, 0.0, width + tips.used.size
-        for time in times:
-            longest = max(longest, time if time >= 0 else math.inf)
-        top, places = fastest * longest / _UNIT, 0
-        if not top < math.inf:
-            for pattern in range(out.shape[0]):
-                out[pattern, n] = math.nan
-            return
-        while top >= _BASE:
-            top, places = top / _BASE, places + 1
-        powers = np.empty(((places * _BASE + int(top) + 2) * n, width))
-        _begin_series(terms, q, fastest, tips)
-        last = _fill_series(powers[n:], terms, min(fastest * longest, _UNIT), stride, n, width)
-        _fill_powers(powers, n, width)
-        for pattern in range(out.shape[0]):
-            log_scale = 0.0
-            for node in range(tip_count, root + 1):
-                for lane in range(0, width, 4):
-                    store(below, node, lane, repeat_four(1.0))
-            for place in range(root):
-                node = walk.postorder[place]
-                parent, units = walk.parents[_index(node)], fastest * times[_index(node)]
-                whole = np.floor(units / _UNIT)
-                # Fused with the product above, the difference could be its rounding error.
-                rest, row, first = min(max(units - whole * _UNIT, 0.0), _UNIT), root + 1, 0
-                for lane in range(0, width, 4):
-                    if node < tip_count:
-                        code = width + tips.places[pattern, _index(node)]
-                        store(below, row, lane, _at_tip(terms, code, lane, last, stride, rest))
-                    else:
-                        store(below, row, lane, _at_node(terms, below[_index(node)], lane, last, stride, rest, n))
-                while whole >= _BASE:
-                    higher, other = np.floor(whole / _BASE), 2 * root + 3 - row
-                    start = first + int(whole - _BASE * higher) * n
-                    for lane in range(0, width, 4):
-                        store(below, other, lane, _product(powers, start, below, row, lane, n))
-                    whole, row, first = higher, other, first + _BASE * n
-                sums = repeat_four(0.0)
-                for lane in range(0, width, 4):
-                    lanes = load_four(below, parent, lane) * _product(
-                        powers, first + int(whole) * n, below, row, lane, n
-                    )
-                    store(below, parent, lane, lanes)
-                    sums = sums + lanes
-                size, log_scale = total(sums), log_scale - rest
-                if not TINY < size < 1 / TINY and size > 0:
-                    log_scale += log(size)
-                    for i in range(n):
-                        below[parent, i] /= size
+def send(t: Tables, time: float, rows: Matrix, node: int, tip_vector: int, parent: int, n: int) -> tuple[float, float]:
+    """Multiply the parent's row, element by element, by exp(time x Q) times a tip's vector, or if -1 the node's row.
+
+    Returns the sum of the row, and the log of a further factor that it got. The last two rows are working space.
+    """
+    (whole, jumps), width, first = _split(t, time), width_of(n), 0
+    row, other, sums = rows.shape[0] - 2, rows.shape[0] - 1, repeat_four(0.0)
+    for lane in range(0, width, 4):
+        if tip_vector >= 0:
+            store(rows, row, lane, _series_at_tip(t, jumps, width + tip_vector, lane))
+        else:
+            store(rows, row, lane, _series_at_node(t, jumps, rows[_index(node)], lane, n))
+    while whole >= _BASE:
+        higher = np.floor(whole / _BASE)
+        start = first + int(whole - _BASE * higher) * n
+        for lane in range(0, width, 4):
+            store(rows, other, lane, _product(t.powers, start, rows, row, lane, n))
+        whole, row, other, first = higher, other, row, first + _BASE * n
+    for lane in range(0, width, 4):
+        lanes = load_four(rows, parent, lane) * _product(t.powers, first + int(whole) * n, rows, row, lane, n)
+        store(rows, parent, lane, lanes)
+        sums = sums + lanes
+    return total(sums), jumps
+
+
+def transition_row(t: Tables, time: float, rows: Matrix, state: int, n: int) -> int:
+    """Returns which of the last two rows now holds that of exp(time x Q) for a state, on some scale."""
+    (whole, jumps), row, other, first = _split(t, time), rows.shape[0] - 2, rows.shape[0] - 1, 0
+    for j in range(n):
+        chance = 0.0
+        for term in range(t.last, -1, -1):
+            chance = jumps * chance + t.terms[_index(term * t.stride + j), _index(state)]
+        rows[_index(row), j] = chance
+    while whole:
+        higher = np.floor(whole / _BASE)
+        start = first + int(whole - _BASE * higher) * n
+        for j in range(n):
+            chance = 0.0
             for i in range(n):
-                out[pattern, i] = below[root, i]
-            out[pattern, n] = log_scale
-
-    return prune_by_digits
-
-
-def _at_root(out: Vector, partials: Matrix, frequencies: Vector) -> None:
-    for pattern in range(out.size):
-        likelihood = 0.0
-        for i in range(frequencies.size):
-            likelihood += frequencies[i] * partials[pattern, i]
-        out[pattern] = log(likelihood) + partials[pattern, frequencies.size]
-
-
-def logs_by_digits(walk: Walk, codes: IntMatrix, table: Any, q: Any, times: Any, root: Any) -> Any:
-    """The log likelihood of each row of `codes`, as steps. `walk` is concrete."""
-    n, width, (used, places) = table.shape[1], _width(table.shape[1]), np.unique(codes, return_inverse=True)
-    work = Scratch(((n + _SPARE_TERMS) * (width + used.size) + n, width)), Scratch((walk.parents.size + 2, width))
-    model = Walk(walk.parents, by_height(*walk)), Tips(table, used, places.reshape(codes.shape)), q, times
-    partials = array_step((len(codes), n + 1), _pruner(n if n <= 4 else 0), *model, *work)
-    return array_step((len(codes),), _at_root, partials, root)
+                chance += rows[_index(row), i] * t.powers[_index(start + j), i]
+            rows[_index(other), j] = chance
+        whole, row, other, first = higher, other, row, first + _BASE * n
+    return row
