@@ -38,13 +38,14 @@ def test_times_and_changes(q, time):
 
 
 def test_the_text_of_histories():
-    tree = tree_of("('A é':1,B:2);")
+    tree = tree_of("(B:2,'A é':1);")
+    assert tree.tip_named("B") == 1
     stays = stay_rows([[(0, 0.25), (0, 0.25), (12, 1 / 3)], [(1, 1e-7), (0, 1e-300), (1, 1.5e7)], [(0, 0.0)]])
     mixed = stays[[3, 0, 6, 1, 4, 5, 2]]
     first, second = "{12,0.333333:0,0.5}", "{1,1.5e+07:0,0:1,1e-07}"
-    line = f"{first}\t{second}\t{{0,0}}\t('A é':{first},B:{second});"
+    line = f"{first}\t{second}\t{{0,0}}\t(B:{second},'A é':{first});"
     assert HistoryText(tree, "\t", True, True).lines([stays, None, mixed]) == [line, "?\t?\t?\t?", line]
-    assert HistoryText(tree, " ", True, True).lines([stays])[0].endswith(f''' "('A é':{first},B:{second});"''')
+    assert HistoryText(tree, " ", True, True).lines([stays])[0].endswith(f''' "(B:{second},'A é':{first});"''')
     halfway = stay_rows([[(0, 0.1015625), (1, 2)], [(1, 2)], [(0, 0)]])
     assert HistoryText(tree, ",", False, False).lines([halfway]) == ['"{0,0.101563:1,2}","{1,2}","{0,0}"']
 
