@@ -95,3 +95,9 @@ def test_distances_are_read_by_name(text):
 def test_distances_that_are_not_square_are_refused(text, message):
     Path("d.txt").write_text(text)
     assert message in error('readDistanceMatrix("d.txt")')
+
+
+def test_upgma_dates_each_join_at_half_its_mean_distance():
+    Path("x.fasta").write_text(">A\nACGTAC\n>B\nACGTTC\n>C\nAGG-TC\n>D\nAGGRT?\n")
+    ages = '[tmrca(t, clade("A", "B")), tmrca(t, clade("C", "D")), t.rootAge()]'
+    assert value(ages, 't <- UPGMA(readDiscreteCharacterData("x.fasta"))') == [0.5, 0, 0.75]

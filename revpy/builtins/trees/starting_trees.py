@@ -1,14 +1,20 @@
-"""A tree for a chain to start from."""
+"""Trees for a chain to start from."""
+
+import numpy as np
 
 import revpy.builtins.trees.types  # noqa: F401 (declares the types)
-from revpy.builtins.registry import procedure
+from revpy.builtins.characters.types import DISCRETE
+from revpy.builtins.registry import function, procedure
 from revpy.errors import RevError
 from revpy.language.interpreter import Interpreter
+from revpy.phylo.characters import DiscreteData
 from revpy.phylo.clade import Clade, common_ancestor
 from revpy.phylo.constraints import Constraints
 from revpy.phylo.random_trees import constrained_topology, with_random_ages
+from revpy.phylo.sequence_statistics import filled_cells, pairwise_differences
 from revpy.phylo.taxon import Taxon, name_key
 from revpy.phylo.tree import Tree
+from revpy.phylo.tree_edits import with_ages
 
 
 @procedure("simStartingTree(taxa: Taxon[], constraints: Clade[] = []) -> TimeTree")
@@ -28,3 +34,19 @@ def starting_tree(interpreter: Interpreter, taxa: list[Taxon], clades: list[Clad
     dated = [clade for clade in clades if clade.age > 0 and not clade.negative and not clade.options]
     crowns = {common_ancestor(tree, clade.tips_in(tree)): clade.age for clade in dated if len(clade.taxa) > 1}
     return with_random_ages(interpreter.rng, tree, crowns.get(tree.root, 0.0), crowns)
+
+
+@function(f"UPGMA(x: {DISCRETE}) -> TimeTree")
+def upgma(data: DiscreteData) -> Tree:
+    """Joins the closest groups in turn. A node's age is half the mean number of differences between its two sides.
+
+    Missing, gapped and ambiguous cells are passed over, and all tips have age 0.
+
+    > UPGMA(dna)
+    """
+    from scipy.cluster.hierarchy import linkage
+
+    count, differences = len(data.taxa), pairwise_differences(filled_cells(data, 2), data.missing)
+    joins = linkage(differences[np.triu_indices(count, 1)], "average")
+    children = ((),) * count + tuple(map(tuple, joins[:, :2].astype(int).tolist()))
+    return with_ages(Tree(data.taxa, children, np.zeros(len(children))), np.append(np.zeros(count), joins[:, 2] / 2))
