@@ -148,7 +148,7 @@ def test_a_start_is_found_when_the_first_rates_allow_no_history():
         for (i in 1:6) r[i].setValue(0.0)
         X ~ dnPhyloCTMCDASiteIID(tree, fnFreeK(r, rescaled=FALSE), root, nSites=1); X.setValue(states)
         moves = [mvCharacterHistory(X)]; for (i in 1:6) moves.append(mvRJSwitch(r[i]))
-        seen := X.stateFrequencies(tree.getNodeIndex("D"))
+        seen := X.stateFrequencies(tree.getNodeIndex(clade("D")))
         mcmc(model(X), {LOG}, moves, nruns=3, combine="mixed").run(50)"""
     )
     assert read_trace("t.log")["seen[3]"].all()

@@ -116,7 +116,8 @@ class AugmentedCTMC(Family):
 
     clamp() and setValue() both fix the tips and leave the histories to mvCharacterHistory. After clamp() the
     probability of the tips is part of the likelihood, and after setValue() part of the prior. Missing and ambiguous
-    tips are sampled. siteRates and pInv must keep their defaults.
+    tips are sampled. siteRates and pInv must keep their defaults. The density is that of one history, so for the
+    probability of the tips alone use dnPhyloCTMC.
 
     Other variables read a history through relativeTimeInStates(), numCharacterChanges() or characterHistories().
 
