@@ -120,9 +120,10 @@ def starting_densities(analysis: Analysis) -> str:
     """A table of the log densities where the first run starts, summed over the elements of each vector."""
     terms: dict[tuple[bool, str, str], list[float]] = defaultdict(list)
     lowering = analysis.sampler.lowering
-    for node, density in [*lowering.densities.items(), *lowering.hidden.items()]:
+    for node, density in lowering.densities.items():
         key = node.clamped, node.name.partition("[")[0], node.distribution.family.name
-        terms[key].append(float(analysis.chains[0].memory.view(density)))
+        parts = [density, lowering.hidden[node]] if node in lowering.hidden else [density]
+        terms[key].append(sum(float(analysis.chains[0].memory.view(part)) for part in parts))
     rows = [
         (f"{name}{f'[{len(values)} elements]' * (len(values) > 1)} ~ {family}{', clamped' * clamped}", sum(values))
         for (clamped, name, family), values in terms.items()

@@ -55,7 +55,7 @@ class Augmented(NamedTuple):
     def plain(self) -> Process:
         """The same process without its histories."""
         own = self._asdict() | {"site_rates": None, "invariable": None}
-        return Process(**dict.fromkeys(Process._fields) | own)
+        return Process._make(map(own.get, Process._fields))
 
     def frequencies(self) -> Any:
         return stationary_frequencies(self.q) if self.root is None else self.root
