@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revpy.builtins.monitors.changing_trees import tree_text
+from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.engine.lowering import Lowering, realise
 from revpy.formats.numbers import Template
 from revpy.formats.tables import as_cell
-from revpy.graph.nodes import Collection, Node, Stochastic
+from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic
 from revpy.graph.types import BOOL, INTEGER, REAL, Type, fits, scalar_type
-from revpy.kernels.operands import Slot, leaves, shape_of, size_of
+from revpy.kernels.operands import Slot, Varying, leaves, shape_of, size_of
 from revpy.kernels.steps import is_numeric
 from revpy.kernels.types import Matrix, Vector
 from revpy.language.display import printed
+from revpy.language.syntax import INDEX
 from revpy.phylo.live_tree import LiveTree
 
 _VECTOR_DIGITS = 6
@@ -68,6 +70,13 @@ def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> I
     elif isinstance(operand, LiveTree):
         operands, write = tree_text(operand)
         yield Columns([name], operands, text=write)
+    elif isinstance(operand, Varying):
+        number = f"{{:.{_VECTOR_DIGITS if digits == 7 else digits}g}}".format
+
+        def vector(cells: Vector) -> str:
+            return f"[{','.join(map(number, operand._replace(cells=cells[1:], used=cells[0]).as_value()))}]"
+
+        yield Columns([name], [operand.used, operand.cells], text=vector)
     else:
         slots, value = sampler(operand, type_)
         text = lru_cache(maxsize=1)(lambda cells: _cell(value(np.frombuffer(cells)), digits))
@@ -102,6 +111,21 @@ def model_variables(lowering: Lowering, stochastic_only: bool) -> Iterator[Node]
                 yield node
         elif not stochastic_only and not isinstance(node, Collection):
             yield node
+
+
+def _is_fixed_element(node: Node) -> bool:
+    return isinstance(node, Deterministic) and node.operation.name == INDEX and not node.parents[1].random
+
+
+def rate_columns(lowering: Lowering, digits: int) -> list[Columns]:
+    """The rates Q[i][j] that the model reads from its named rate matrices, without naming them."""
+    found = {}
+    for node in lowering.model.nodes:
+        if node.random and not node.name and _is_fixed_element(node) and _is_fixed_element(node.parents[0]):
+            (q, i), j = node.parents[0].parents, node.parents[1]
+            if q.name and fits(q.type, RATE_GENERATOR):
+                found[f"{q.name}[{i.value}][{j.value}]"] = node
+    return [Columns([name], [lowering.operand(node)], f"%.{digits}g") for name, node in found.items()]
 
 
 def _row_by_row(text: Callable[[Vector], str | list[str]]) -> Block:

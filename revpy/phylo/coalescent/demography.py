@@ -57,7 +57,8 @@ def tally(out: Matrix, ages: Vector, ends: Vector, curves: Matrix) -> None:
     for piece in range(out.shape[0]):
         out[piece, COALESCENCES] = out[piece, EXPOSURE] = out[piece, LOG_CURVES] = 0.0
     tips = (ages.size + 1) // 2
-    tip, split, lineages, now = 0, tips, 0, 0.0
+    tip = tips if ages[tips - 1] == 0 else 0  # most often all the samples are of the present
+    split, lineages, now = tips, tip, 0.0
     for piece in range(out.shape[0]):
         end, curve = ends[piece] if piece < ends.size else math.inf, curve_of(curves, piece)
         if not end >= now or math.isnan(curve.slope):
