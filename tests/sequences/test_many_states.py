@@ -155,3 +155,14 @@ def test_branches_that_share_a_matrix_and_then_do_not(prior):
     """
     model = 'wide, simplex(0:5), branchRates=p, type="NaturalNumbers", nSites=12'
     run(analysis(prior + wide, model, 6, 15), check=True)
+
+
+def test_the_rates_that_a_model_reads_from_a_matrix_are_logged():
+    run("""gain ~ dnExponential(1)
+    Q := fnChromosomes(3, gain, 0.5)
+    sum10 := Q[2][3] + Q[3][2] + Q[2][3]
+    sum9 := 2 * gain
+    mcmc(model(gain), [mnModel(filename="a.log")], [mvScale(gain)]).run(5)""")
+    trace = read_trace("a.log")
+    assert list(trace)[4:] == ["gain", "Q[2][3]", "Q[3][2]", "sum9", "sum10"]
+    assert trace["Q[2][3]"] == pytest.approx(trace["gain"])

@@ -41,9 +41,9 @@ class Columns(NamedTuple):
     block: Block | None = None
 
 
-def name_order(name: str) -> list[Any]:
-    """Ignoring case, and with b[2] before b[10]."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"\[(\d+)\]", name.lower()))]
+def name_order(name: str) -> str:
+    """Ignoring case, and with numbers by their values: b2 before b10, and b1 before b01."""
+    return re.sub(r"\d+", lambda digits: f"{int(digits[0]):020}{len(digits[0]):02}", name.lower())
 
 
 def score_columns(lowering: Lowering, wanted: Sequence[bool], digits: int) -> list[Columns]:
@@ -53,8 +53,9 @@ def score_columns(lowering: Lowering, wanted: Sequence[bool], digits: int) -> li
 
 def variable_columns(lowering: Lowering, nodes: Iterable[Node], digits: int, whole: bool = False) -> list[Columns]:
     """For nodes of the model, sorted by name. Unless `whole`, each element of a vector has its own column."""
-    ordered = sorted(dict.fromkeys(nodes), key=lambda node: name_order(node.name))
-    return [c for node in ordered for c in _expand(node.name, lowering.operand(node), node.type, digits, whole)]
+    names = {node: node.name or _rate_name(node) for node in nodes}
+    ordered = sorted(names, key=lambda node: name_order(names[node]))
+    return [c for node in ordered for c in _expand(names[node], lowering.operand(node), node.type, digits, whole)]
 
 
 def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> Iterator[Columns]:
@@ -117,15 +118,18 @@ def _is_fixed_element(node: Node) -> bool:
     return isinstance(node, Deterministic) and node.operation.name == INDEX and not node.parents[1].random
 
 
-def rate_columns(lowering: Lowering, digits: int) -> list[Columns]:
-    """The rates Q[i][j] that the model reads from its named rate matrices, without naming them."""
-    found = {}
-    for node in lowering.model.nodes:
-        if node.random and not node.name and _is_fixed_element(node) and _is_fixed_element(node.parents[0]):
-            (q, i), j = node.parents[0].parents, node.parents[1]
-            if q.name and fits(q.type, RATE_GENERATOR):
-                found[f"{q.name}[{i.value}][{j.value}]"] = node
-    return [Columns([name], [lowering.operand(node)], f"%.{digits}g") for name, node in found.items()]
+def _rate_name(node: Node) -> str:
+    """Q[i][j], if the node is such an element of a named rate matrix."""
+    if not (_is_fixed_element(node) and _is_fixed_element(node.parents[0])):
+        return ""
+    (q, i), j = node.parents[0].parents, node.parents[1]
+    return f"{q.name}[{i.value}][{j.value}]" if q.name and fits(q.type, RATE_GENERATOR) else ""
+
+
+def rates_read(lowering: Lowering) -> list[Node]:
+    """The rates that the model reads from its named rate matrices without naming them, once each."""
+    found = {_rate_name(node): node for node in lowering.model.nodes if node.random and not node.name}
+    return [node for name, node in found.items() if name]
 
 
 def _row_by_row(text: Callable[[Vector], str | list[str]]) -> Block:

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from revpy import __version__
-from revpy.builtins.monitors.columns import Columns, RowFormat, model_variables, score_columns, variable_columns
+from revpy.builtins.monitors.columns import (
+    Columns,
+    RowFormat,
+    model_variables,
+    rates_read,
+    score_columns,
+    variable_columns,
+)
 from revpy.builtins.registry import F, declare, mutator
 from revpy.engine.lowering import Lowering
 from revpy.engine.monitors import Monitor, Recording, Run, Sink, tagged
@@ -167,13 +174,15 @@ def probability_columns(lowering: Lowering, variables: list[Node], digits: int, 
 def model_columns(lowering: Lowering, added: list[Node], digits: int, *arguments: Any) -> list[Columns]:
     """Log every named number, vector and matrix that is random and not clamped, in order of name.
 
+    Of a rate matrix, only the rates that the model reads as Q[i][j] are logged.
     `stochasticOnly` leaves out those made with :=, and `exclude` those with these names.
 
     > monitors.append(mnModel(filename="output/model.log", printgen=10))
     """
     *scores, stochastic_only, exclude = arguments
     excluded = [exclude] if isinstance(exclude, str) else exclude
-    columns = variable_columns(lowering, [*model_variables(lowering, stochastic_only), *added], digits)
+    rates = [] if stochastic_only else rates_read(lowering)
+    columns = variable_columns(lowering, [*model_variables(lowering, stochastic_only), *rates, *added], digits)
     kept = [c for c in columns if c.names and not any(f"{c.names[0]}[".startswith(f"{name}[") for name in excluded)]
     return score_columns(lowering, scores, digits) + kept
 
