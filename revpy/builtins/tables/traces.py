@@ -1,7 +1,6 @@
 """Reading the logs of chains, and what can be learnt from them."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,7 @@ import numpy as np
 from revpy.builtins.registry import function, mutator, procedure
 from revpy.builtins.tables.paths import log_paths
 from revpy.builtins.tables.readers import SEPARATOR
-from revpy.engine.monitors import run_tags, tagged
 from revpy.errors import RevError, did_you_mean
-from revpy.formats.text import files_at
 from revpy.formats.trace_summaries import read_runs, summary_table
 from revpy.formats.traces import TextTrace, read_text_traces
 from revpy.graph.distribution import Distribution
