@@ -84,6 +84,8 @@ def measure(command: list[str], folder: Path, seconds: float, limit: int) -> Tim
     try:
         run(1)  # Compiles.
         spent = single = run(1)
+        if single > 3 * seconds:
+            return Timing(building, single)
         generations = 1
         while spent - single < seconds:
             growth = min(30, 1.3 * seconds / max(spent - single, single, 1e-3))
