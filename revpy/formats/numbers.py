@@ -11,7 +11,7 @@ from revpy.kernels.types import Ints, Matrix, Shorts, Vector
 _WHOLE = 0  # in place of a number of significant digits
 _DIGITS = {"%d": _WHOLE, "%.0f": _WHOLE, "%.16g": _WHOLE} | {f"%.{digits}g": digits for digits in range(1, 13)}
 LONGEST = 20
-_NUMBERS_BEFORE_COMPILING = 300_000
+_NUMBERS_BEFORE_COMPILING = 20_000
 _UNITY = 300  # the index of 1 in the table of powers
 _ZERO, _POINT, _MINUS, _PLUS, _E = (ord(letter) for letter in "0.-+e")
 
@@ -32,7 +32,7 @@ class Template:
             out = np.empty(len(rows) * self._letters.size + rows.size * LONGEST, np.uint16)
             size = call_compiled(_write_rows, (out, rows, self._digits, self._letters, self._ends, POWERS))
             if size >= 0:
-                return out[:size].tobytes().decode("utf-16-le")
+                return str(out[:size].data, "utf-16-le")
         return "".join([self._line % tuple(row) for row in rows.tolist()])
 
 
@@ -42,14 +42,14 @@ POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_UNITY, _UNITY 
 def write_digits(out: Shorts, at: int, number: int, count: int, point: int) -> int:
     """The last `count` digits, with a decimal point after the first `point` of them unless that is all."""
     end = at + count + (point < count)
-    place = end
+    place, rest, ten = end, np.uint64(number), np.uint64(10)  # signed division would have to round downwards
     for left in range(count, 0, -1):
         if left == point < count:
             place -= 1
-            out[place] = _POINT
+            out[np.uint64(place)] = _POINT
         place -= 1
-        out[place] = _ZERO + number % 10
-        number //= 10
+        out[np.uint64(place)] = np.uint64(_ZERO) + rest % ten
+        rest //= ten
     return end
 
 
@@ -61,7 +61,7 @@ def write_number(out: Shorts, at: int, x: float, digits: int, powers: Vector) ->
         return write_digits(out, at, 0, 1, 1)
     if not 1e-280 < x < 1e280 or (digits == _WHOLE and not (x < 1e15 and x == int(x))):
         return -1
-    exponent = math.floor((math.frexp(x)[1] - 1) * 0.30102999566398120)
+    exponent = math.floor(((int(np.float64(x).view(np.int64)) >> 52) - 1023) * 0.30102999566398120)
     exponent += x >= powers[_UNITY + exponent + 1]
     if digits == _WHOLE:
         return write_digits(out, at, int(x), exponent + 1, exponent + 1)

@@ -141,8 +141,12 @@ def _row_by_row(text: Callable[[Vector], str | list[str]]) -> Block:
     return lambda rows, separator: [joined(text(row), separator) for row in rows]
 
 
+def _template(styles: list[str], separator: str, end: str) -> Template:
+    return Template(["", *[separator] * (len(styles) - 1), end], styles)
+
+
 def _numbers(styles: list[str], separator: str) -> Block:
-    template = Template(["", *[separator] * (len(styles) - 1), "\0"], styles)
+    template = _template(styles, separator, "\0")
     return lambda rows, _: template.fill(rows).split("\0")[:-1]
 
 
@@ -164,9 +168,10 @@ class RowFormat:
             for width, block in blocks:
                 self._blocks.append((slice(start, start + width), block))
                 start += width
+        self._whole = _template(styles, separator, "\n") if len(self._blocks) == 1 else None
 
     def text(self, rows: Matrix) -> str:
-        return "\n".join([*self.lines(rows), ""])
+        return self._whole.fill(rows) if self._whole else "\n".join([*self.lines(rows), ""])
 
     def lines(self, rows: Matrix) -> list[str]:
         """Without their ends."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -31,6 +32,7 @@ declare_class(Monitor, declare_type("Monitor"))
 declare("VectorMonitors() -> Monitor[]", list, doc="An empty vector of monitors.\n> monitors = VectorMonitors()")
 
 SCORES = "posterior: Bool = TRUE, likelihood: Bool = TRUE, prior: Bool = TRUE"
+_ROW, _ROWS_AT_ONCE = re.compile("[0-9]"), 256
 _FILE = (
     "append: Bool = FALSE, filename: String, printgen: Natural = 1, "
     'separator/delimiter: String = "\\t", version: Bool = FALSE'
@@ -105,17 +107,18 @@ class TraceFile(Recording):
     def combine(self, tags: Sequence[str], how: str) -> None:
         with ExitStack() as stack:
             files = [stack.enter_context(self.path(tag).open(encoding="utf-8")) for tag in tags]
-            marked = [self._marked_rows(file, run) for run, file in enumerate(files)]
-            mixed = (row for rows in itertools.zip_longest(*marked) for row in rows if row)
+            marks = [itertools.repeat(f"{self.separator}{run}") for run in range(len(files))]
+            marked = [zip(mark, filter(_ROW.match, file)) for mark, file in zip(marks, files)]
+            mixed = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*marked)))
             stack.enter_context(naming_failures(self.path("")))
             output = stack.enter_context(open_for_writing(self.filename))
             output.write(self.separator.join([self.format.names[0], "Replicate_ID", *self.format.names[1:]]) + "\n")
-            rows = mixed if how == "mixed" else itertools.chain(*marked)
-            output.writelines(f"{number}{row}" for number, row in enumerate(rows))
-
-    def _marked_rows(self, lines: Iterator[str], run: int) -> Iterator[str]:
-        """The rows of a run's file, with the run's number in place of the generation."""
-        return (f"{self.separator}{run}{line.lstrip('0123456789')}" for line in lines if line[0].isdigit())
+            rows = enumerate(mixed if how == "mixed" else itertools.chain(*marked))
+            # A new number and the run's take the place of the generation.
+            while lines := [
+                f"{n}{mark}{row.lstrip('0123456789')}" for n, (mark, row) in itertools.islice(rows, _ROWS_AT_ONCE)
+            ]:
+                output.write("".join(lines))
 
 
 def file_monitor(declaration: str) -> Callable[[F], F]:

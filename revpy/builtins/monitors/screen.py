@@ -21,13 +21,10 @@ _SPLIT = "\x1f"
 class Screen(Recording):
     def __init__(self, row_format: RowFormat, interval: int) -> None:
         self.format, self.interval, self.operands = row_format, interval, row_format.operands
-        self.widths = [max(_WIDTH, len(name)) for name in row_format.names] + [_TIME_WIDTH] * 2
-        titles = self._line([*row_format.names, "elapsed", "ETA"])
+        first, *others = [max(_WIDTH, len(name)) for name in row_format.names] + [_TIME_WIDTH] * 2
+        self.line = "   |   ".join([f"%-{first - 3}s", *(f"%{width}s" for width in others)]) + "   |\n"
+        titles = self.line % (*row_format.names, "elapsed", "ETA")
         self.header = f"\n{titles}{'-' * (len(titles) - 1)}\n"
-
-    def _line(self, cells: list[str]) -> str:
-        padded = [cells[0].ljust(self.widths[0] - 3), *map(str.rjust, cells[1:], self.widths[1:])]
-        return "   |   ".join(padded) + "   |\n"
 
     @contextmanager
     def sink(self, run: Run) -> Iterator[Sink]:
@@ -35,10 +32,11 @@ class Screen(Recording):
 
         def write(rows: Matrix) -> None:
             nonlocal count
-            text, times = [], [clock_time(run.progress.elapsed()), run.progress.time_left(rows[-1, 0])]
-            for line in self.format.lines(rows):
-                text += [self.header * (count % _ROWS_PER_HEADER == 0), self._line([*line.split(_SPLIT), *times])]
-                count += 1
+            times = clock_time(run.progress.elapsed()), run.progress.time_left(rows[-1, 0])
+            text = [self.line % (*line.split(_SPLIT), *times) for line in self.format.lines(rows)]
+            for place in range(-count % _ROWS_PER_HEADER, len(text), _ROWS_PER_HEADER):
+                text[place] = self.header + text[place]
+            count += len(text)
             run.progress.write("".join(text))
 
         yield write if run.number == 0 else lambda _: None
