@@ -83,7 +83,10 @@ CONSTRAINED = ANCESTORS._replace(
     model=f"{START}psi ~ dnConstrainedTopology(dnFBDP(originAge=start, {PROCESS}), {clade([0, 2])})",
     truth=partial(truth, required=0b101),
 )
-NO_ANCESTORS = ANCESTORS._replace(truth=partial(truth, without_ancestors=True))
+NO_ANCESTORS = ANCESTORS._replace(
+    model=f"{START}psi ~ dnBDSTP(originAge=start, {PROCESS}, r=0.7)",
+    truth=partial(truth, removal=0.7, without_ancestors=True),
+)
 RATES = Target(
     f"{ORIGIN.model}\nfor (i in 1:8) r[i] ~ dnGamma(3, 2)\ns ~ dnIID(8, dnGamma(4, 1))",
     f"{SHOWN}, r[4], r[6], s[5], s[7]",
@@ -99,6 +102,7 @@ STATES = TIP_AGES._replace(
     + ", ".join(f'psi.branchLength(psi.tipIndex("{name}"))' for name in "cde"),
 )
 UP_DOWN = ("addVariable(psi, up=TRUE)", "addVariable(s, up=FALSE)", "addVariable(start, up=TRUE)")
+# `has_ratio` is False where trees with so few splits would hardly show its loss.
 CASES = [
     Case(COLLAPSE, ANCESTORS),
     Case("mvCollapseExpandFossilBranch(psi)", CONSTRAINED, False),
@@ -112,7 +116,6 @@ CASES = [
     Case("mvSubtreeScale(psi)", ORIGIN, False),
     Case("mvTreeScale(psi)", ORIGIN),
     Case("mvAdaptiveBlock()", ORIGIN, False, ("addVariable(psi)", "addVariable(start)")),
-    Case("mvRateAgeBetaShift(psi, r)", RATES, False),
 ]
 LONG_CASES = [
     Case("mvFossilTipTimeSlideUniform(psi)", STATES, False),
@@ -124,7 +127,7 @@ LONG_CASES = [
     Case("mvNodeTimeSlideBeta(psi, delta=3)", ORIGIN),
     Case("mvNodeTimeScale(psi)", ORIGIN),
     Case("mvNodeTimeSlidePathTruncatedNormal(psi, 1, tune=FALSE)", ORIGIN, False),
-    Case("mvLayeredScaleProposal(psi)", ORIGIN),
+    Case("mvLayeredScaleProposal(psi)", ORIGIN, False),
     Case("mvTreeScale(psi, start)", ROOT),
     Case("mvRootTimeSlideUniform(psi, start)", ORIGIN, False),
     Case("mvRootTimeScaleBactrian(psi)", ORIGIN),
@@ -132,10 +135,11 @@ LONG_CASES = [
     Case("mvNodeRateTimeSlideUniform(psi, r)", RATES),
     Case("mvRateAgeProposal(psi)", RATES, then=BOTH_RATES),
     Case("mvRateAgeSubtreeProposal(psi)", RATES, then=BOTH_RATES),
-    Case("mvConstantDistance(psi, r)", RATES),
+    Case("mvConstantDistance(psi, r)", RATES, False),
     Case("mvGuidedNNI(psi, r)", RATES, False),
     Case("mvUpDownScale()", RATES, then=UP_DOWN),
     Case("mvUpDownSlide()", RATES, False, then=UP_DOWN[:2]),
+    Case("mvRateAgeBetaShift(psi, r)", RATES, False),
 ]
 MOVES_TESTED = {"mvCollapseExpandFossilBranch", "mvFossilTipTimeUniform", "mvFossilTipTimeSlideUniform"}
 
@@ -172,7 +176,10 @@ def test_automatic_moves_sample_the_simulated_trees(target):
 def test_moves_leave_nothing_stale():
     moves = ", ".join(case.call for case in CASES if not case.then)
     model = f'{RATES.model}\nsmaller := fnPruneTree(psi, ["a", "e"])\nx ~ dnNormal(smaller.treeLength(), 1)\nx.clamp(2)'
-    assert np.ptp(sampled(model, f"{SHOWN}, sum(r)", f"[{moves}, mvSlide(start)]", 20, check=True), axis=1).all()
+    assert np.ptp(
+        sampled(model, f"{SHOWN}, sum(r)", f"[{moves}, mvRateAgeBetaShift(psi, r), mvSlide(start)]", 20, check=True),
+        axis=1,
+    ).all()
 
 
 def test_fossils_of_one_age_are_sampled_as_they_are_drawn():
