@@ -16,10 +16,10 @@ from revpy.builtins.help.entries import with_groundwork
 from revpy.builtins.help.reference import all_entries
 from revpy.checking import check
 from revpy.engine.outputs import check_writable
-from revpy.engine.team import available_cores
 from revpy.errors import RevError
 from revpy.folders import PRECOMPILED
 from revpy.graph.nodes import Stochastic, ancestors
+from revpy.kernels.crew import available_cores
 from revpy.session import Session
 
 

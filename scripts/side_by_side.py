@@ -119,7 +119,11 @@ def timed(command: list[str], script: Path, home: Path | None, options: argparse
 def cases(options: argparse.Namespace) -> Iterator[tuple[str, Path, Path | None]]:
     for script in options.scripts:
         above = script.resolve().parents[1]
-        yield script.stem, script.resolve(), above if (above / "data").is_dir() and above != SHARED else None
+        yield (
+            script.stem,
+            script.resolve(),
+            above if (above / "data").is_dir() and script.parent.name == "scripts" else None,
+        )
     if options.tutorials:
         for name, case in json.loads((SHARED / "reference" / "tutorials.json").read_text()).items():
             if case["tier"] != "later" and fnmatch.fnmatch(name, options.only):

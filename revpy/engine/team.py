@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from revpy.errors import RevError, located
+from revpy.kernels.crew import available_cores
 
 T = TypeVar("T")
 _SECONDS_WORTH_A_THREAD = 3e-4
@@ -35,10 +36,6 @@ def world() -> Any:
             "mpi4py sees one rank where the launcher started several: the two belong to different MPI libraries"
         )
     return MPI.COMM_WORLD
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Team:

@@ -5,6 +5,7 @@ A helper sleeps on a lock between jobs. The locks are Python's own, which need n
 """
 
 import ctypes
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,10 @@ _MOST_HELPERS = 15
 _HELPERS, _JOB, _FAILED, _LOCKS = range(4)  # then two locks for each helper: to start, and to say that it is done
 CREW = Scratch(_LOCKS + 2 * _MOST_HELPERS, dtype="int64")
 NO_CREW = Scratch(CREW.initial.size, dtype="int64")  # for a step too small to be worth starting threads for
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @compiled_as("processor.count_up")

@@ -1,5 +1,6 @@
 """The fits, against unscaled pruning with SciPy's matrix functions."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import integrate, stats
 
 from revpy.phylo.alphabets import standard
 from revpy.phylo.characters import DiscreteData
+from revpy.phylo.markov import search
 from revpy.phylo.markov.fits import fit_gamma_mk, fit_mk
 
 Q = generator([[0, 0.7, 0], [0.1, 0, 1.3], [2.0, 0.2, 0]])
@@ -257,3 +259,10 @@ def test_examples(script, capsys):
 )
 def test_mistakes(call, message):
     assert message in error(traits(x="a+c b c a", one="a a a a", size="0.5 1 2 3") + call)
+
+
+def test_a_fit_keeps_to_the_cores_that_it_is_given(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(search, "ThreadPoolExecutor", lambda size: sizes.append(size) or ThreadPoolExecutor(size))
+    run('setOption("cores", "3"); t <- pbtree(n=20); fit <- fitMk(t, simMk(t, fnJC(2)), model="ER")')
+    assert set(sizes) == {3}

@@ -19,6 +19,10 @@ _FIXED = "fixedQ: RateGenerator|Real[][] = NULL"
 _STARTS = "nstarts: Natural = NULL"
 
 
+def _and_cores(interpreter: Interpreter, options: tuple[Any, ...]) -> tuple[Any, ...]:
+    return *options, interpreter.options["cores"]
+
+
 def _with_warnings(interpreter: Interpreter, fit: FitT, *traits: Trait) -> FitT:
     for remark in dict.fromkeys(r for trait in traits for r in unused_rows(fit.tree.names, trait.names)):
         interpreter.warn(remark, interpreter.position)
@@ -42,7 +46,7 @@ def fit_mk(interpreter: Interpreter, tree: Tree, x: Trait, *options: Any) -> MkF
 
     > fitMk(tree, simMk(tree, fnJC(2)), model="ER")
     """
-    return _with_warnings(interpreter, fits.fit_mk(tree, x, *options), x)
+    return _with_warnings(interpreter, fits.fit_mk(tree, x, *_and_cores(interpreter, options)), x)
 
 
 @procedure(
@@ -58,7 +62,7 @@ def fit_polymorphic_mk(interpreter: Interpreter, tree: Tree, x: Trait, *options:
     > x <- simMk(tree, fnPolyMk(0.5, 2, "ER"), states=["A", "B", "A+B"])
     > fitpolyMk(tree, x, model="transient")
     """
-    return _with_warnings(interpreter, fits.fit_polymorphic_mk(tree, x, *options), x)
+    return _with_warnings(interpreter, fits.fit_polymorphic_mk(tree, x, *_and_cores(interpreter, options)), x)
 
 
 @procedure(
@@ -74,7 +78,7 @@ def fit_gamma_mk(interpreter: Interpreter, tree: Tree, x: Trait, *options: Any) 
 
     > fitgammaMk(tree, simMk(tree, fnJC(3))).edgeRates()
     """
-    return _with_warnings(interpreter, fits.fit_gamma_mk(tree, x, *options), x)
+    return _with_warnings(interpreter, fits.fit_gamma_mk(tree, x, *_and_cores(interpreter, options)), x)
 
 
 @procedure(
@@ -89,4 +93,4 @@ def fit_pagel(interpreter: Interpreter, tree: Tree, x: Trait, y: Trait, *options
 
     > fitPagel(tree, simMk(tree, fnJC(2)), simMk(tree, fnJC(2))).pValue()
     """
-    return _with_warnings(interpreter, fits.fit_pagel(tree, x, y, *options), x, y)
+    return _with_warnings(interpreter, fits.fit_pagel(tree, x, y, *_and_cores(interpreter, options)), x, y)

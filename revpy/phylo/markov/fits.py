@@ -30,6 +30,7 @@ _ROOT_RULES = {"equal": GIVEN, "stationary": STATIONARY, "fitzjohn": FITZJOHN, "
 class _Options(NamedTuple):
     root: Root
     starts: int | None
+    cores: int  # 0 for all that the process may use
     fixed_q: ArrayLike | None = None
     edges: EdgeRates = EdgeRates()
     fixed_shape: float | None = 1.0
@@ -43,9 +44,10 @@ def fit_mk(
     pi: Root = "equal",
     fixed_q: ArrayLike | None = None,
     starts: int | None = None,
+    cores: int = 0,
 ) -> MkFit:
     data = one_character(x)
-    return MkFit(**_fit(tree, data, *_mk_design(data, model, fixed_q), _Options(pi, starts, fixed_q)))
+    return MkFit(**_fit(tree, data, *_mk_design(data, model, fixed_q), _Options(pi, starts, cores, fixed_q)))
 
 
 def fit_polymorphic_mk(
@@ -58,11 +60,12 @@ def fit_polymorphic_mk(
     pi: Root = "equal",
     fixed_q: ArrayLike | None = None,
     starts: int | None = None,
+    cores: int = 0,
 ) -> MkFit:
     data, sets = as_sets(one_character(x), ordered, order, max_poly)
     design = designs.polymorphic_design(sets, model) if isinstance(model, str) else _given(model, data)
     title = f"{'Ordered' if ordered else 'Unordered'} polymorphic Mk model ({_name(model, fixed_q)})"
-    return MkFit(**_fit(tree, data, design, title, _Options(pi, starts, fixed_q)))
+    return MkFit(**_fit(tree, data, design, title, _Options(pi, starts, cores, fixed_q)))
 
 
 def fit_gamma_mk(
@@ -75,6 +78,7 @@ def fit_gamma_mk(
     fixed_q: ArrayLike | None = None,
     alpha: float | None = None,
     starts: int | None = None,
+    cores: int = 0,
 ) -> GammaMkFit:
     """The categories describe each branch's rate afterwards; only if `discrete` are they part of the model."""
     if not 2 <= categories <= 1000:
@@ -84,7 +88,7 @@ def fit_gamma_mk(
     data = one_character(x)
     design, title = _mk_design(data, model, fixed_q)
     title += f" with gamma rates across edges{f' in {categories} categories' if discrete else ''}"
-    options = _Options(pi, starts, fixed_q, EdgeRates(True, categories if discrete else 0), alpha)
+    options = _Options(pi, starts, cores, fixed_q, EdgeRates(True, categories if discrete else 0), alpha)
     return GammaMkFit(**_fit(tree, data, design, title, options), categories=categories)
 
 
@@ -96,6 +100,7 @@ def fit_pagel(
     dependent: str = "xy",
     pi: Root = "equal",
     starts: int | None = None,
+    cores: int = 0,
 ) -> PagelFit:
     """Each character that has a polymorphic taxon follows the unordered polymorphic model."""
     designs.check_choice("depVar", dependent, ("xy", "x", "y"))
@@ -104,13 +109,15 @@ def fit_pagel(
         rows_for_tips(tree.names, data.names)
     data, apart = as_pairs(x_data, y_data), designs.joint_design(x_design, y_design, "none")
     title = f"Pagel's model ({model}), x and y independent"
-    independent = MkFit(**_fit(tree, data, apart, title, _Options(pi, starts)))
+    independent = MkFit(**_fit(tree, data, apart, title, _Options(pi, starts, cores)))
     # Starting from the nested model's rates, the likelihood ratio cannot be negative.
     design = designs.joint_design(x_design, y_design, dependent)
     nested = np.zeros(design.max())
     nested[design[design > 0] - 1] = independent.q[design > 0]
     relation = {"xy": "x and y depend on each other", "x": "x depends on y", "y": "y depends on x"}[dependent]
-    fields = _fit(tree, data, design, f"Pagel's model ({model}), {relation}", _Options(pi, starts, first_rates=nested))
+    fields = _fit(
+        tree, data, design, f"Pagel's model ({model}), {relation}", _Options(pi, starts, cores, first_rates=nested)
+    )
     return PagelFit(**fields, independent=independent)
 
 
@@ -168,12 +175,12 @@ def _fit(tree: Tree, data: DiscreteData, design: IntMatrix, title: str, options:
     rule = _ROOT_RULES.get(root_name, GIVEN)
     likelihood = Likelihood(tree, codes, data.alphabet.compatibility(), design, rule, root, options.edges)
     box = search.bounds(likelihood, fixed_rates, options.fixed_shape)
-    summits = search.maximise(likelihood, box, options.starts, options.first_rates)
+    summits = search.maximise(likelihood, box, options.starts, options.first_rates, options.cores)
     if root_name == "estimated":
         q = likelihood.evaluate(summits[0].x, with_slopes=False)[1].q
         root = array_step(root.shape, generators.stationary, q, np.zeros((root.size + 3, root.size)))
         likelihood = replace(likelihood, root=root)
-        summits = search.maximise(likelihood, box, options.starts, options.first_rates)
+        summits = search.maximise(likelihood, box, options.starts, options.first_rates, options.cores)
     return {
         "title": title,
         "data": data,

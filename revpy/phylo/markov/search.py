@@ -1,12 +1,12 @@
 """The maximum of a likelihood, from several starts at once."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from revpy.errors import RevError
+from revpy.kernels.crew import available_cores
 from revpy.kernels.memory import call_compiled
 from revpy.kernels.types import Rng, Vector
 from revpy.phylo.markov.likelihood import Likelihood
@@ -39,7 +39,7 @@ def free_parameters(box: Box) -> int:
     return int((box.lower < box.upper).sum())
 
 
-def maximise(likelihood: Likelihood, box: Box, starts: int | None, first: Vector | None) -> list[Summit]:
+def maximise(likelihood: Likelihood, box: Box, starts: int | None, first: Vector | None, cores: int) -> list[Summit]:
     """The summit that each start leads to, the highest first. By default more are tried if the first disagree.
 
     The starts are the same on every run, and on any number of cores.
@@ -47,7 +47,7 @@ def maximise(likelihood: Likelihood, box: Box, starts: int | None, first: Vector
     rng, parameters = np.random.default_rng(0), free_parameters(box)
     batch = min(2 + 2 * parameters, _FIRST_STARTS)
     points = _starts(rng, likelihood, box, (starts or _ROUNDS * batch) if parameters else 1, first)
-    summits = _climb_from(likelihood, box, points[:batch])
+    summits = _climb_from(likelihood, box, points[:batch], cores)
     while len(summits) < len(points):
         best, worst = max(summits, key=_height), min(summits, key=_height)
         disagree = not best.log_likelihood - worst.log_likelihood <= SAME_SUMMIT
@@ -56,7 +56,7 @@ def maximise(likelihood: Likelihood, box: Box, starts: int | None, first: Vector
         more = points[len(summits) :][: max(batch, len(points) // _ROUNDS)]
         if disagree and parameters >= _MANY_PARAMETERS:  # higher summits tend to share most rates with the best
             more[::2] = [np.where(rng.random(x.size) < 0.3, x, best.x) for x in more[::2]]
-        summits += _climb_from(likelihood, box, more)
+        summits += _climb_from(likelihood, box, more, cores)
     summits.sort(key=_height, reverse=True)
     if summits[0].log_likelihood == -np.inf:
         raise RevError(
@@ -84,7 +84,7 @@ def _starts(rng: Rng, likelihood: Likelihood, box: Box, count: int, first: Vecto
     return [x.clip(box.lower, box.upper) for x in found]
 
 
-def _climb_from(likelihood: Likelihood, box: Box, points: list[Vector]) -> list[Summit]:
+def _climb_from(likelihood: Likelihood, box: Box, points: list[Vector], cores: int) -> list[Summit]:
     interrupted = np.zeros(1, np.int64)
 
     def climb(x: Vector) -> Summit:
@@ -92,7 +92,7 @@ def _climb_from(likelihood: Likelihood, box: Box, points: list[Vector]) -> list[
         value = call_compiled(minimise, (work.point, objective, box, interrupted))
         return Summit(-value, work.point.x, steepest_slope(work.point, box) < _FLAT_ENOUGH)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores or available_cores()) as pool:
         try:
             return list(pool.map(climb, points))
         finally:
