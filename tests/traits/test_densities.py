@@ -8,6 +8,8 @@ from rev import error, read_trace, run
 from scipy import stats
 from traits.dense import TREES, assert_normal, conditional, node_moments, read_tree
 
+from revpy.kernels.memory import call_compiled
+from revpy.phylo import gaussian_branches
 from revpy.phylo.birth_death_trees import birth_death_tree
 from revpy.phylo.characters import ContinuousData
 
@@ -205,3 +207,10 @@ def test_an_infinite_variance_is_not_taken_for_missing_data():
     session, *_ = start(TREES["binary"], per_branch=False)
     session.run("p <- dPhyloBrownianREML(data, tree, append([1e200], rep(1.0, 9)))")
     assert not session["p"] > -np.inf
+
+
+def test_the_compiled_pull_is_accurate_at_any_strength():
+    times = np.r_[0, np.geomspace(1e-300, 1e300, 601), np.linspace(0, 50, 1001)]
+    call_compiled(gaussian_branches._pulls, (found := np.zeros(times.size), times, [1.0]))
+    assert found == pytest.approx(-np.expm1(-times), rel=2e-15, abs=0)
+    assert found.max() == 1

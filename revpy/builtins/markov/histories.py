@@ -1,7 +1,7 @@
 """What the monitors of ancestral states and character maps ask of dnPhyloCTMC."""
 
 import math
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,14 @@ from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.errors import RevError
 from revpy.graph.types import ANY
 from revpy.kernels.maths import random_seed
-from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch, is_symbolic, size_of
+from revpy.kernels.operands import CHAIN_RNG, Bound, is_symbolic, size_of
 from revpy.kernels.replay import Replay
 from revpy.kernels.steps import array_step, gather, scalar_step
 from revpy.kernels.types import Matrix, Vector
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.markov import histories, paths
 from revpy.phylo.markov.digit_pruning import MOST_STATES, states_by_digits
-from revpy.phylo.markov.epochs import Crossing, draw_boundaries, timeline
+from revpy.phylo.markov.epochs import Crossing, Timeline, draw_boundaries, timeline
 from revpy.phylo.markov.patterns import tip_codes
 from revpy.phylo.markov.transitions import GammaEdges
 
@@ -65,20 +65,14 @@ def character_map(process: Process, data: DiscreteData, character: int) -> Chara
     states = array_step((nodes, epochs + 1), paths.at_both_ends, starts, ends)
     slots, _ = sampler((scalar_step(random_seed, CHAIN_RNG), kind, states, lines, lengths), ANY)
 
-    @cache
-    def replay(kind: int, room: int) -> Replay:
-        out, line = Scratch((room, 3)), lines[kind]
-        calls = [Bound(draw_boundaries, (states, CHAIN_RNG, Crossing.of(line)))] if epochs > 1 else []
-        return Replay(slots, [*calls, Bound(paths.draw_paths, (out, CHAIN_RNG, states, line, lengths))], out)
+    def calls(line: Timeline, out: Any) -> list[Bound]:
+        between = [Bound(draw_boundaries, (states, CHAIN_RNG, Crossing.of(line)))] if epochs > 1 else []
+        return [*between, Bound(paths.draw_paths, (out, CHAIN_RNG, states, line, lengths))]
+
+    replays = [Replay(slots, partial(calls, line), 4 * nodes, 3) for line in lines]
 
     def stays(cells: Vector) -> Matrix | None:
-        (seed, kind), room = cells[:2].tolist(), 16 * nodes
-        if math.isnan(kind):
-            return None
-        while True:
-            needed, rows = replay(int(kind), room)(cells, int(seed))
-            if needed <= room:
-                return rows if needed >= 0 else None
-            room = 1 << needed.bit_length()
+        seed, kind = cells[:2].tolist()
+        return None if math.isnan(kind) else replays[int(kind)](cells, int(seed))
 
     return CharacterMap(process.tree, slots, stays)

@@ -169,7 +169,7 @@ class StateDependent(TimeTreePrior):
         return Unsimulated(state)
 
     def history(self, tree: Any, given: Arguments, rng: Rng = CHAIN_RNG) -> Any:
-        return histories.draw_history(rng, *self.operands(tree, given), np.zeros((0, 3)))
+        return histories.draw_history(rng, *self.operands(tree, given))
 
     def node_states(self, tree: Any, *parameters: Any) -> NodeStates:
         tree, given = _still(tree), self.arguments(parameters)
@@ -183,14 +183,10 @@ class StateDependent(TimeTreePrior):
         """A history has any number of shifts, so a chain keeps the rates and a seed, from which it is drawn later."""
         if character != 1:
             raise RevError(f"{self.name} has one character, so 'index' must be 1")
-        operands = scalar_step(random_seed, CHAIN_RNG), *self.operands(_still(tree), self.arguments(parameters))
-        slots, read = sampler(operands, ANY)
-
-        def stays(cells: Vector) -> Matrix | None:
-            seed, p, lineages = read(cells)
-            return histories.draw_stay_rows(int(seed), p, lineages)
-
-        return CharacterMap(tree, slots, stays)
+        operands = self.operands(_still(tree), self.arguments(parameters))
+        slots, _ = sampler((scalar_step(random_seed, CHAIN_RNG), operands), ANY)
+        draw = histories.stay_drawer(slots, *operands)
+        return CharacterMap(tree, slots, lambda cells: draw(cells, int(cells[0])))
 
 
 def _resolved(state: Any) -> Any:

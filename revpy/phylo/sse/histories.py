@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from revpy.kernels.maths import random_category
-from revpy.kernels.operands import Scratch
+from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch, Slot
+from revpy.kernels.replay import Replay
 from revpy.kernels.steps import array_step
 from revpy.kernels.types import Matrix, Rng, Vector, heavy
 from revpy.phylo.sse.descent import (
@@ -35,36 +36,48 @@ Stays = list[list[tuple[int, float]]]  # for each branch, its states with their 
 _PRECISION = 1e-10  # of the time of a shift, as a fraction of a step
 
 
-def draw_history(rng: Rng, p: Process, tree: Lineages, shifts: Any) -> Any:
-    """The table of one history; NaN if the tree has no density.
-
-    As many shifts as there is room for go in `shifts`, as rows of node, age and new state, oldest first on a branch.
-    """
-    shape = (HISTORY_ROWS, max(tree.ages.size, p.states))
+def _operands(p: Process, tree: Lineages) -> tuple[tuple[int, int], tuple[Any, ...]]:
+    """The shape of a history's table, and what `_draw` takes between the generator and the shifts."""
     weights = Scratch(max(p.states, 1 + 2 * len(p.events)))
-    return array_step(shape, _draw, rng, p, tree, Descent.empty(p, tree), weights, shifts)
+    return (HISTORY_ROWS, max(tree.ages.size, p.states)), (p, tree, Descent.empty(p, tree), weights)
 
 
-def draw_stay_rows(seed: int, p: Process, tree: Lineages) -> Matrix | None:
-    """One whole history as rows of state, duration and node; None if the tree has no density. Nothing is symbolic."""
-    nodes = tree.ages.size
-    shifts = np.zeros((nodes, 3))
-    table = draw_history(np.random.default_rng(seed), p, tree, shifts)
-    if np.isnan(table[0, 0]):
-        return None
-    count = int(table[SHIFTS].sum())
-    if count > nodes:
-        shifts = np.zeros((count, 3))
-        draw_history(np.random.default_rng(seed), p, tree, shifts)
-    tops = np.column_stack([np.arange(nodes), np.append(tree.ages[tree.parents[:-1]], tree.start_age)])
-    starts = np.vstack([np.column_stack([tops, table[FIRST_STATE, :nodes]]), shifts[:count]])
-    branches, ages, states = starts[np.argsort(starts[:, 0], kind="stable")].T
-    ends = np.where(np.diff(branches, append=nodes), tree.ages[branches.astype(int)], np.roll(ages, -1))
-    return np.column_stack([states, np.maximum(ages - ends, 0.0), branches])
+def draw_history(rng: Rng, p: Process, tree: Lineages) -> Any:
+    """The table of one history; NaN if the tree has no density."""
+    shape, operands = _operands(p, tree)
+    return array_step(shape, _draw, rng, *operands, np.zeros((0, 3)))
+
+
+def _list_stays(stays: Matrix, table: Matrix, shifts: Matrix, tree: Lineages) -> int:
+    """`shifts` has rows of node, age and new state; those of a branch are together, oldest first."""
+    if math.isnan(table[0, 0]):
+        return -1
+    nodes = needed = tree.ages.size
+    for node in range(nodes):
+        stays[node, 0], stays[node, 1] = table[FIRST_STATE, node], top_age(tree, node) - tree.ages[node]
+        stays[node, 2], needed = node, needed + int(table[SHIFTS, node])
+    for row in range(nodes, min(needed, stays.shape[0])):
+        node = int(shifts[row - nodes, 0])
+        earlier, rest = row - 1 if stays[row - 1, 2] == node else node, shifts[row - nodes, 1] - tree.ages[node]
+        stays[earlier, 1] = max(0.0, stays[earlier, 1] - rest)
+        stays[row, 0], stays[row, 1], stays[row, 2] = shifts[row - nodes, 2], rest, node
+    return needed
+
+
+def stay_drawer(slots: list[Slot], p: Process, tree: Lineages) -> Replay:
+    """It draws one whole history as rows of state, duration and node; None if the tree has no density."""
+
+    def calls(stays: Any) -> list[Bound]:
+        shape, operands = _operands(p, tree)
+        table, shifts = Scratch(shape), Scratch(stays.initial.shape)
+        return [Bound(_draw, (table, CHAIN_RNG, *operands, shifts)), Bound(_list_stays, (stays, table, shifts, tree))]
+
+    return Replay(slots, calls, 2 * tree.ages.size, 3)
 
 
 def draw_stays(seed: int, p: Process, tree: Lineages) -> Stays | None:
-    if (rows := draw_stay_rows(seed, p, tree)) is None:
+    """The operands are concrete."""
+    if (rows := stay_drawer([], p, tree)(np.zeros(0), seed)) is None:
         return None
     stays: Stays = [[] for _ in tree.ages]
     for state, duration, node in rows.tolist():
