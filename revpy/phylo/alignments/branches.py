@@ -250,12 +250,18 @@ def find_stale(stale: Ints, b: Branches, rates: Rates) -> None:
                 q = rates.matrices[source * n * n : (source + 1) * n * n].reshape((n, n))
                 begin_series(b.series, 2 * source + b.live_powers[source], q)
     all_new = note_change(b.seen_speeds, rates.speeds, 0, kinds)
+    lengths, clock, seen = rates.lengths, rates.clock, b.seen_times
+    # These loops have no branches, and so are vectorised.
+    for slot in range(branches if clock.size > 1 else 0):
+        stale[slot], seen[slot] = lengths[slot] * clock[slot] != seen[slot], lengths[slot] * clock[slot]
+    rate = clock[0]
+    for slot in range(0 if clock.size > 1 else branches):
+        stale[slot], seen[slot] = lengths[slot] * rate != seen[slot], lengths[slot] * rate
+    for slot in range(branches, stale.size):
+        stale[slot] = 0
+    for kind in range(kinds if any_new else 0):
+        for slot in range(branches):
+            stale[slot] |= b.is_new[rates.sources[kind, slot]]
     for slot in range(stale.size):
-        time = rates.lengths[slot] * rates.clock[slot if rates.clock.size > 1 else 0] if slot < branches else 0.0
-        changed = all_new or time != b.seen_times[slot]
-        for kind in range(kinds if any_new and slot < branches else 0):
-            changed |= b.is_new[rates.sources[kind, slot]] != 0
-        stale[slot] = changed
-        if changed:
-            b.transitions.live[slot] ^= 1
-            b.seen_times[slot] = time
+        stale[slot] |= all_new
+        b.transitions.live[slot] ^= stale[slot]

@@ -42,27 +42,22 @@ class Frame(NamedTuple):
     observed: int  # the number of patterns before those that are only for conditioning
 
 
-def _add_task(job: Job, slot: int, left: int, right: int) -> None:
-    task = job.counters[1]
-    job.tasks[task, SLOT], job.tasks[task, LEFT], job.tasks[task, RIGHT] = slot, left, right
-    job.counters[1] = task + 1
-
-
 def _list_tasks(frame: Frame, job: Job, blank: int) -> None:
-    stale, seen = frame.stale, frame.seen_children
+    """Every join is written down, and counted only if it is stale. Unsigned indices need no check of their sign."""
+    stale, seen, tasks, count = frame.stale, frame.seen_children, job.tasks, np.uint64(0)
     all_tips = note_change(frame.seen_table, frame.table, 0, frame.table.size)
-    job.counters[0] = job.counters[1] = 0
     for tip in range(frame.tips + 1):
-        slot = tip if tip < frame.tips else blank
-        if all_tips or stale[slot]:
-            stale[slot] = True
-            _add_task(job, slot, NO_CHILD, NO_CHILD)
+        slot = np.uint64(tip if tip < frame.tips else blank)
+        if all_tips | stale[slot]:
+            tasks[count, SLOT], tasks[count, LEFT], tasks[count, RIGHT], stale[slot] = slot, NO_CHILD, NO_CHILD, 1
+            count += np.uint64(1)
     for row in range(job.joins.shape[0] - 1):
-        slot, left, right = job.joins[row, SLOT], job.joins[row, LEFT], job.joins[row, RIGHT]
-        is_relinked = (seen[slot - frame.tips, 0] != left) | (seen[slot - frame.tips, 1] != right)
-        if is_relinked | stale[slot] | stale[left] | stale[right]:
-            stale[slot], seen[slot - frame.tips, 0], seen[slot - frame.tips, 1] = True, left, right
-            _add_task(job, slot, left, right)
+        slot, left, right = np.uint64(job.joins[row, SLOT]), job.joins[row, LEFT], job.joins[row, RIGHT]
+        is_relinked = (seen[slot, 0] != left) | (seen[slot, 1] != right)
+        stale[slot] |= is_relinked | stale[np.uint64(left)] | stale[np.uint64(right)]
+        tasks[count, SLOT], tasks[count, LEFT], tasks[count, RIGHT] = slot, left, right
+        seen[slot, 0], seen[slot, 1], count = left, right, count + np.uint64(stale[slot])
+    job.counters[0], job.counters[1] = 0, count
 
 
 def _prune(out: Vector, frame: Frame, rates: Rates, roots: Roots, job: Job, prune: Draw) -> None:
@@ -162,7 +157,7 @@ def summed_sites(tree: LiveTree, patterns: Patterns, table: Any, rates: Rates, r
     has_invariable = not isinstance(roots.invariable, np.ndarray) or bool(roots.invariable.any())
     data, sets = _arrange(patterns, slots, blank, has_invariable)
     blocks, observed = len(data.counts), patterns.counts.size
-    seen = Scratch(size_of(table), math.nan, restored=True), Scratch((slots - tree.tip_count, 2), -1, "int64", True)
+    seen = Scratch(size_of(table), math.nan, restored=True), Scratch((slots, 2), -1, "int64", True)
     branches, kept = new_branches(rates, slots), _new_cache(data, kinds)
     crew = CREW if blocks > 1 else NO_CREW
     frame = Frame._make([table, sets, kept.rows, *seen, Scratch(slots, dtype="int64"), crew, tree.tip_count, observed])
