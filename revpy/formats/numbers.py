@@ -28,7 +28,7 @@ class Template:
 
     def fill(self, rows: Matrix) -> str:
         self._count += rows.size
-        if self._count > _NUMBERS_BEFORE_COMPILING and self._digits.min() >= 0:
+        if self._count > _NUMBERS_BEFORE_COMPILING and (self._digits >= 0).all():
             out = np.empty(len(rows) * self._letters.size + rows.size * LONGEST, np.uint16)
             size = call_compiled(_write_rows, (out, rows, self._digits, self._letters, self._ends, POWERS))
             if size >= 0:

@@ -40,6 +40,14 @@ class Columns(NamedTuple):
     text: Callable[[Vector], str | list[str]] | None = None
     block: Block | None = None
 
+    def texts(self, rows: Matrix, separator: str) -> list[str]:
+        """What `block` gives, or would."""
+        if self.block:
+            return self.block(rows, separator)
+        assert self.text
+        written = ([cells] if isinstance(cells, str) else cells for cells in map(self.text, rows))
+        return [separator.join([as_cell(cell, separator) for cell in cells]) for cells in written]
+
 
 def name_order(name: str) -> str:
     """Ignoring case, and with numbers by their values: b2 before b10, and b1 before b01."""
@@ -132,15 +140,6 @@ def rates_read(lowering: Lowering) -> list[Node]:
     return [node for name, node in found.items() if name]
 
 
-def _row_by_row(text: Callable[[Vector], str | list[str]]) -> Block:
-    def joined(written: str | list[str], separator: str) -> str:
-        return separator.join(
-            [as_cell(cell, separator) for cell in ([written] if isinstance(written, str) else written)]
-        )
-
-    return lambda rows, separator: [joined(text(row), separator) for row in rows]
-
-
 def _template(styles: list[str], separator: str, end: str) -> Template:
     return Template(["", *[separator] * (len(styles) - 1), end], styles)
 
@@ -164,7 +163,7 @@ class RowFormat:
                 styles = [group.style for group in run for _ in group.names]
                 blocks = [(len(styles), _numbers(styles, separator))] if styles else []
             else:
-                blocks = [(sum(map(size_of, g.operands)), g.block or _row_by_row(g.text or str)) for g in run]
+                blocks = [(sum(map(size_of, g.operands)), g.texts) for g in run]
             for width, block in blocks:
                 self._blocks.append((slice(start, start + width), block))
                 start += width

@@ -1,5 +1,6 @@
 """The monitor that writes a tree with a value on each node or branch."""
 
+import itertools
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -12,10 +13,12 @@ from revpy.builtins.monitors.files import SCORES, file_monitor
 from revpy.engine.lowering import Lowering
 from revpy.errors import RevError
 from revpy.formats.newick import newick
+from revpy.formats.numbers import Template
+from revpy.formats.tables import as_cell
 from revpy.graph.nodes import Node
 from revpy.kernels.operands import shape_of, size_of
 from revpy.kernels.steps import is_numeric
-from revpy.kernels.types import Vector
+from revpy.kernels.types import Matrix
 from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.tree import Annotations, Tree
 
@@ -40,13 +43,16 @@ def _notes(tree: Tree, shapes: dict[str, tuple[int, ...]], mark: str, braces: st
     return notes
 
 
-def _layout(tree: Tree, shapes: dict[str, tuple[int, ...]], of_nodes: bool, style: str) -> Callable[[Vector], str]:
-    """What writes the tree from the cells of its variables, with one format for the whole of it."""
+def _layout(
+    tree: Tree, shapes: dict[str, tuple[int, ...]], of_nodes: bool, style: str
+) -> Callable[[Matrix], list[str]]:
+    """What writes the tree for each row of the cells of its variables, with one format for the whole of it."""
     notes = _notes(tree, shapes, "\0%d\0", "{%s}")
     marked = tree.same_shape(node_annotations=notes if of_nodes else {}, branch_annotations={} if of_nodes else notes)
-    parts = _PLACE.split(newick(marked).replace("%", "%%"))
-    line, order = style.join(parts[::2]), np.array(parts[1::2], np.int64)
-    return lambda cells: line % tuple(cells[order].tolist())
+    *pieces, last = _PLACE.split(newick(marked))
+    order = np.array(pieces[1::2], np.int64)
+    template = Template([*pieces[::2], last + "\0"], [style] * order.size)
+    return lambda rows: template.fill(rows.take(order, axis=1)).split("\0")[:-1]
 
 
 def annotated_tree(lowering: Lowering, variables: list[Node], digits: int, original: Node, of_nodes: bool) -> Columns:
@@ -66,10 +72,11 @@ def annotated_tree(lowering: Lowering, variables: list[Node], digits: int, origi
     layout = lru_cache(maxsize=1)(lambda key: _layout(tree_from(np.frombuffer(key)), shapes, of_nodes, style))
     _layout(member.value, shapes, of_nodes, style)  # to refuse a wrong size before the run starts
 
-    def text(cells: Vector) -> str:
-        return layout(cells[width:].tobytes())(cells)
+    def texts(rows: Matrix, separator: str) -> list[str]:
+        runs = itertools.groupby(rows, lambda cells: cells[width:].tobytes())
+        return [as_cell(text, separator) for key, alike in runs for text in layout(key)(np.array(list(alike)))]
 
-    return Columns(["Tree"], [*operands.values(), *tree_slots], text=text)
+    return Columns(["Tree"], [*operands.values(), *tree_slots], block=texts)
 
 
 @file_monitor(f"mnExtNewick(tree: Tree<node>, ...: Any<node>, isNodeParameter: Bool = TRUE, {SCORES})")

@@ -40,8 +40,7 @@ def _reopen_block(path: Path) -> None:
 
 class NexusFile(Recording):
     def __init__(self, column: Columns, tree: Tree, with_taxa: bool, filename: str, interval: int) -> None:
-        assert column.text
-        self.operands, self.text, self.filename, self.interval = column.operands, column.text, filename, interval
+        self.operands, self.texts, self.filename, self.interval = column.operands, column.texts, filename, interval
         self.header, self.rooting = _header(tree, with_taxa), "[&R]" if tree.rooted else "[&U]"
 
     def path(self, tag: str) -> Path:
@@ -59,9 +58,8 @@ class NexusFile(Recording):
 
                 def write(rows: Matrix) -> None:
                     with naming_failures(path):
-                        file.writelines(
-                            f"tree TREE_{row[0]:.0f} = {self.rooting}{self.text(row[1:])}\n" for row in rows
-                        )
+                        trees = zip(rows[:, 0].tolist(), self.texts(rows[:, 1:], "\0"))  # which nothing is quoted for
+                        file.writelines(f"tree TREE_{number:.0f} = {self.rooting}{tree}\n" for number, tree in trees)
                         file.flush()
 
                 try:

@@ -2,15 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from revpy.builtins.monitors.columns import Columns, variable_columns
 from revpy.builtins.monitors.files import file_monitor
 from revpy.builtins.monitors.histories import source_of
 from revpy.builtins.sse.distribution import StateDependent, state_count, table_row
 from revpy.engine.lowering import Lowering
 from revpy.graph.nodes import Node
-from revpy.kernels.types import Vector
 from revpy.phylo.sse.descent import EXTINCTION, SHIFTS, SPECIATION, TIME_IN_STATES
 
 
@@ -30,18 +27,10 @@ def branch_rates(
     > monitors.append(mnStochasticBranchRate(cdbdp=bisse, filename="output/rates.log"))
     """
     table, nodes, _ = _history(lowering, "mnStochasticBranchRate", cdbdp=cdbdp, glhbdsp=glhbdsp)
-
-    def texts(cells: Vector) -> list[str]:
-        # Most branches have no shift and so one of a few rates, and writing a number costs more than drawing it.
-        distinct = np.unique(cells)
-        places = distinct.searchsorted(cells)
-        written: list[str] = np.array([f"{x:.{digits}g}" for x in distinct.tolist()], object)[places].tolist()
-        return written
-
     rows = {"avg_lambda": SPECIATION, "avg_mu": EXTINCTION, "num_shifts": SHIFTS}
     names = [f"{name}[{node + 1}]" for name in rows for node in range(nodes)]
     operands = [table_row(table, row, nodes) for row in rows.values()]
-    return [Columns(names, operands, text=texts), *variable_columns(lowering, added, digits)]
+    return [Columns(names, operands, f"%.{digits}g"), *variable_columns(lowering, added, digits)]
 
 
 @file_monitor("mnStochasticBranchStateTimes(cdbdp: TimeTree<stochastic>)")

@@ -37,7 +37,7 @@ def width_of(states: int) -> int:
 
 def _product(matrices: Matrix, first: int, vectors: Matrix, row: int, lane: int, n: int) -> Vector:
     """Four elements of the product of the matrix that starts at `first` and a row of `vectors`."""
-    lanes = vectors[_index(row), 0] * load_four(matrices, first, lane)
+    lanes: Vector = vectors[_index(row), 0] * load_four(matrices, first, lane)
     for j in range(1, n):
         lanes = lanes + vectors[_index(row), _index(j)] * load_four(matrices, first + j, lane)
     return lanes
@@ -178,4 +178,4 @@ def transition_row(t: Tables, time: float, rows: Matrix, state: int, n: int) -> 
                 chance += rows[_index(row), i] * t.powers[_index(start + j), i]
             rows[_index(other), j] = chance
         whole, row, other, first = higher, other, row, first + _BASE * n
-    return row
+    return int(row)
