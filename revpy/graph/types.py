@@ -15,7 +15,7 @@ from revpy.errors import RevError
 class Type:
     """There is one object for each type, so types are compared by identity."""
 
-    __slots__ = ("abstract", "draws", "element", "follows", "label", "name", "parent")
+    __slots__ = ("abstract", "as_declared", "draws", "element", "follows", "label", "name", "parent")
 
     def __init__(self, name: str, parent: "Type | None", label: str = "") -> None:
         self.name, self.parent, self.label = name, parent, label or name
@@ -23,6 +23,7 @@ class Type:
         self.element: Type | None = None  # of a vector
         self.draws: Type | None = None  # of a distribution
         self.follows = False  # a value goes on following its parameters, however it is assigned
+        self.as_declared = self  # what its name means in a script's function, where RevBayes lets it cover more
 
     def __repr__(self) -> str:
         return self.label

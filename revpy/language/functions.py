@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from revpy.errors import RevError, did_you_mean
 from revpy.graph.nodes import Deterministic, Node
-from revpy.graph.types import ANY, VOID, Type, converter, fits, type_named, type_names
+from revpy.graph.types import ANY, VOID, Type, converter, fits, type_named, type_names, vector_of
 from revpy.kernels.operands import is_symbolic
 from revpy.language import syntax
 from revpy.language.callables import Binding, Function, Site
@@ -86,7 +86,11 @@ def _declared_type(declared: syntax.Formal | syntax.FunctionDefinition) -> Type:
     if found is None:
         hint = did_you_mean(declared.type_name, type_names())
         raise RevError(f"there is no type '{declared.type_name}'{hint}", declared.position)
-    return found
+    return _widened(found)
+
+
+def _widened(type_: Type) -> Type:
+    return vector_of(_widened(type_.element)) if type_.element and type_.name.endswith("[]") else type_.as_declared
 
 
 def _returning(statement: syntax.Statement) -> syntax.Statement:

@@ -10,6 +10,7 @@ import numpy as np
 from revpy.builtins.core.vectors import element, items, length
 from revpy.builtins.distributions.conditions import Condition, guarded
 from revpy.builtins.markov.process import usual_frequencies
+from revpy.builtins.rates.types import RATE_PROCESS
 from revpy.builtins.registry import function
 from revpy.errors import RevError
 from revpy.graph.types import declare_class, declare_type
@@ -21,8 +22,8 @@ from revpy.phylo.markov.epochs import Epochs, RangeMatrix, timeline, transition_
 from revpy.phylo.markov.transitions import state_count
 
 # Neither is a RateGenerator: what takes one of those would use exp(tQ), and so get another model.
-declare_class(RangeMatrix, declare_type("DECRateMatrix"))
-declare_class(Epochs, declare_type("EpochRateGenerator"))
+declare_class(RangeMatrix, declare_type("DECRateMatrix", RATE_PROCESS))
+declare_class(Epochs, declare_type("EpochRateGenerator", RATE_PROCESS))
 
 _EITHER = "DECRateMatrix|EpochRateGenerator"
 OLDEST_FIRST = Condition(
@@ -49,7 +50,7 @@ def check_epochs(name: str, count: int, ends: Any) -> None:
 
 
 @guarded(
-    "fnEpoch(Q: RateGenerator[]|DECRateMatrix[], times: RealPos[], rates: RealPos[]) -> EpochRateGenerator",
+    "fnEpoch(Q: RateProcess[], times: RealPos[], rates: RealPos[]) -> EpochRateGenerator",
     [OLDEST_FIRST],
 )
 def epoch_generator(matrices: Any, ends: Any, speeds: Any) -> Epochs:
@@ -62,6 +63,8 @@ def epoch_generator(matrices: Any, ends: Any, speeds: Any) -> Epochs:
     """
     listed = items(matrices)
     check_epochs("fnEpoch", len(listed), ends)
+    if any(isinstance(matrix, Epochs) for matrix in listed):
+        raise RevError("fnEpoch() takes a rate matrix for each epoch, not another result of fnEpoch()")
     if length(speeds) != len(listed):
         raise RevError(f"fnEpoch() has {len(listed)} matrices, but {length(speeds)} 'rates'")
     if len(set(map(state_count, listed))) > 1:

@@ -13,8 +13,11 @@ from revpy.kernels.types import Cube, Matrix, Vector
 from revpy.phylo.markov import generators
 from revpy.phylo.markov.uniformisation import exponentials
 
-RATE_GENERATOR = declare_type("RateGenerator")
+_OF_ANY_KIND = declare_type("AnyRateGenerator", label="RateGenerator", abstract=True)
+RATE_PROCESS = declare_type("RateProcess", _OF_ANY_KIND)  # also those whose transitions are more than exp(tQ)
+RATE_GENERATOR = declare_type("RateGenerator", RATE_PROCESS)
 RATE_MATRIX = declare_type("RateMatrix", RATE_GENERATOR)
+RATE_GENERATOR.as_declared = RATE_MATRIX.as_declared = _OF_ANY_KIND
 
 
 class _Balanced(np.ndarray):
