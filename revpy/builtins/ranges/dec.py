@@ -93,7 +93,7 @@ def rate_matrix(gains: Any, losses: Any, sizes: Any, null_range: str, largest: i
     ranges = listed_ranges(areas, fixed(largest, "'maxRangeSize'"))
     changes = _changes(ranges, areas, fixed(null_range, "'nullRange'") != "Exclude")
     q = array_step((len(ranges),) * 2, _range_rates, changes, gains, losses, np.zeros(0) if sizes is None else sizes)
-    return RangeMatrix(q, null_range == "CondSurv")
+    return RangeMatrix(q, null_range == "CondSurv", areas)
 
 
 def _is_connected(found: Range, graph: Any) -> bool:

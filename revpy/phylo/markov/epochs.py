@@ -10,7 +10,7 @@ from revpy.kernels.maths import random_category
 from revpy.kernels.operands import Scratch, shape_of, size_of
 from revpy.kernels.steps import array_step, gather
 from revpy.kernels.types import Cube, IntMatrix, Ints, Matrix, Rng, Vector, heavy
-from revpy.phylo.markov.ladders import Ladders, advance, carry, follow, new_ladders
+from revpy.phylo.markov.ladders import Ladders, carry, follow, new_ladders, spread
 
 
 class RangeMatrix(NamedTuple):
@@ -18,6 +18,7 @@ class RangeMatrix(NamedTuple):
 
     q: Any
     conditioned: bool  # on a range that is not empty at the end of each branch, and of each epoch along it
+    areas: int
 
 
 class Epochs(NamedTuple):
@@ -38,7 +39,10 @@ def needs_timeline(process: Any) -> bool:
 
 
 class Timeline(NamedTuple):
-    """A branch goes through the matrices in order, each for the time times[branch] x shares[branch, i] x speeds[i]."""
+    """A branch goes through the epochs in order, each for the time times[branch] x shares[branch, i] x speeds[i].
+
+    There is a matrix for each epoch, or else one epoch and a matrix for each branch.
+    """
 
     matrices: Cube
     conditioned: Ints
@@ -72,14 +76,21 @@ def timeline(process: Any, tree: Any, times: Any) -> Timeline:
     if isinstance(process, Epochs):
         parts, speeds = process.matrices, process.speeds
         shares = array_step((branches, len(parts)), _shares, tree.parents, ages_of(tree), process.ends)
-    elif isinstance(process, list) or len(shape_of(rates_of(process))) == 3:
-        parts, speeds, shares = process, np.ones(branches), np.eye(branches)
     else:
-        parts, speeds, shares = [process], np.ones(1), np.ones((branches, 1))
+        by_branch = isinstance(process, list) or len(shape_of(rates_of(process))) == 3
+        parts, speeds, shares = process if by_branch else [process], np.ones(1), np.ones((branches, 1))
     if not isinstance(parts, list):
         return Timeline(parts, np.zeros(branches, np.int64), speeds, shares, times)
     conditioned = np.array([isinstance(part, RangeMatrix) and part.conditioned for part in parts], np.int64)
     return Timeline(gather(list(map(rates_of, parts))), conditioned, speeds, shares, times)
+
+
+def is_by_branch(line: Timeline) -> bool:
+    return line.conditioned.size > line.speeds.size
+
+
+def matrix_of(line: Timeline, branch: int, epoch: int) -> int:
+    return branch if is_by_branch(line) else epoch
 
 
 def span(line: Timeline, branch: int, epoch: int) -> float:
@@ -89,9 +100,9 @@ def span(line: Timeline, branch: int, epoch: int) -> float:
 def has_changed(seen: Matrix, line: Timeline, is_new: Ints, branch: int) -> bool:
     """Whether a branch's transitions differ from those of the spans in `seen`, which then gets the present ones."""
     changed = False
-    for epoch in range(is_new.size):
+    for epoch in range(line.speeds.size):
         time = span(line, branch, epoch)
-        changed |= (time != seen[branch, epoch]) | ((is_new[epoch] != 0) & (time != 0))
+        changed |= (time != seen[branch, epoch]) | ((is_new[matrix_of(line, branch, epoch)] != 0) & (time != 0))
         seen[branch, epoch] = time
     return changed
 
@@ -99,9 +110,9 @@ def has_changed(seen: Matrix, line: Timeline, is_new: Ints, branch: int) -> bool
 def carry_up(ladders: Ladders, line: Timeline, branch: int, oldest: int) -> None:
     """Take the partial likelihoods in the ladders' first row from the end of a branch to the start of an epoch."""
     for epoch in range(line.speeds.size - 1, oldest - 1, -1):
-        time = span(line, branch, epoch)
+        time, matrix = span(line, branch, epoch), matrix_of(line, branch, epoch)
         if time != 0:
-            carry(ladders, epoch, time, line.conditioned[epoch])
+            carry(ladders, matrix, time, line.conditioned[matrix])
 
 
 @heavy
@@ -118,7 +129,7 @@ def _transitions(out: Cube, line: Timeline, ladders: Ladders, seen: Matrix, is_n
 
 def trackers(line: Timeline) -> tuple[Any, Any]:
     """The `seen` and `is_new` of `has_changed`."""
-    return Scratch(shape_of(line.shares), math.nan, restored=True), Scratch(size_of(line.speeds), dtype="int64")
+    return Scratch(shape_of(line.shares), math.nan, restored=True), Scratch(size_of(line.conditioned), dtype="int64")
 
 
 def transition_matrices(line: Timeline) -> Any:
@@ -138,7 +149,7 @@ class Crossing(NamedTuple):
 
     @classmethod
     def of(cls, line: Timeline) -> "Crossing":
-        scratch = Scratch(shape_of(line.matrices)), Scratch(size_of(line.speeds), dtype="int64")
+        scratch = Scratch(shape_of(line.matrices)), Scratch(size_of(line.conditioned), dtype="int64")
         return cls._make([line, line.ladders(), line.ladders(), *scratch])
 
 
@@ -154,14 +165,13 @@ def follow_downwards(crossing: Crossing) -> None:
 def draw_across(rng: Rng, crossing: Crossing, branch: int, epoch: int, state: int, below: Vector) -> int:
     """The state at the end of an epoch, given that at its start and the partial likelihoods at the branch's end."""
     line, up, down, n = crossing.line, crossing.up, crossing.down, crossing.up.states
-    time = span(line, branch, epoch)
-    if time == 0 or (state == 0 and line.conditioned[epoch]):
+    time, matrix = span(line, branch, epoch), matrix_of(line, branch, epoch)
+    if time == 0 or (state == 0 and line.conditioned[matrix]):
         return state
     for i in range(n):
         up.pairs[0, i] = below[i]
-        down.pairs[0, i] = down.pairs[1, i] = 1.0 if i == state else 0.0
     carry_up(up, line, branch, epoch + 1)
-    advance(down, epoch, time)
+    spread(down, matrix, time, line.conditioned[matrix], state)
     for i in range(n):
         down.pairs[0, i] *= up.pairs[0, i]
     return random_category(rng, down.pairs[0, :n])

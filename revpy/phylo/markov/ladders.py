@@ -5,7 +5,9 @@ of jumps, as far up as it has been needed while Q stayed the same. The whole uni
 binary digit, and the rest takes a short series in the sparse R. So the work grows as the logarithm of the rates.
 
 Vectors go in pairs, and rungs have any scale: a result is the ratio of the vector to what became of a vector of ones.
-If that has 0 for an absorbing state, the ratio is conditional on not having entered it.
+If that has 0 for an absorbing state, the ratio is conditional on not having entered it. A state may survive so much
+worse than the best that one scale cannot hold both. It then cannot reach the best, so it is done again on a spare
+ladder, which has only the states that it can reach.
 """
 
 import math
@@ -13,16 +15,22 @@ from typing import Any, NamedTuple
 
 from revpy.kernels.lanes import WIDTH, any_above, load, padded, repeat, store
 from revpy.kernels.operands import Scratch
-from revpy.kernels.types import Cube, Ints, Matrix, ShortMatrix, Vector
+from revpy.kernels.types import Cube, IntMatrix, Ints, Matrix, ShortMatrix, Vector
 from revpy.phylo.markov.generators import fastest_exit
 from revpy.phylo.markov.uniformisation import SLOWEST
 
 _MOST_JUMPS = 1e11
 _TOLERANCE, _RUNG_TOLERANCE = 1e-12, 1e-16  # each rung doubles the error of the one below
+_LEAST_SURVIVAL = 1e-150  # leaves room for the small elements of the vector that is carried
+_GIVEN, _FOUND = 8, 9
+_WAITING, _REACHED = 0, 1
 
 
 class Ladders(NamedTuple):
-    """One for each of several rate matrices, in two copies: a rejection has only to restore which is live."""
+    """One for each of several rate matrices, in two copies: a rejection has only to restore which is live.
+
+    The last copy is the spare one.
+    """
 
     live: Ints  # by matrix
     seen: Cube  # each copy's Q
@@ -30,7 +38,8 @@ class Ladders(NamedTuple):
     heights: Ints  # by copy: the number of rungs that are known
     links: ShortMatrix  # (copy, block of rows): how many columns of R are not 0 there, then which; lastly, all columns
     pieces: Matrix  # (copy, level, block of rows, listed column) x row; level 0 is R, and the rungs follow
-    pairs: Matrix  # the pair that is carried, then two pairs of terms, then a pair of a new rung's columns
+    pairs: Matrix  # the pair that is carried, two pairs of terms, a pair of a new rung's columns, _GIVEN and _FOUND
+    marks: IntMatrix  # (_WAITING, _REACHED) x state
     unit: float
     levels: int
     states: int
@@ -39,7 +48,7 @@ class Ladders(NamedTuple):
 def new_ladders(matrices: int, states: int) -> Any:
     # A rung is dense, so the more states, the longer the series that it has to save.
     unit = 2.0 ** min(max(round(3 * math.log2(states / 50)), -6), 7)
-    copies, levels, width = 2 * matrices, 2 + int(math.log2(_MOST_JUMPS / unit)), padded(states)
+    copies, levels, width = 2 * matrices + 1, 2 + int(math.log2(_MOST_JUMPS / unit)), padded(states)
     return Ladders._make(
         [
             Scratch(matrices, dtype="int64", restored=True),
@@ -48,7 +57,8 @@ def new_ladders(matrices: int, states: int) -> Any:
             Scratch(copies, dtype="int64"),
             Scratch((copies * width // WIDTH + 1, 1 + states), [states, *range(states)], "uint16"),
             Scratch((copies * levels * width * width // WIDTH, WIDTH)),
-            Scratch((8, width)),
+            Scratch((10, width)),
+            Scratch((2, states), dtype="int64"),
             *(unit, levels, states),
         ]
     )
@@ -59,9 +69,27 @@ def _first_piece(ladders: Ladders, copy: int, level: int, block: int) -> int:
     return ((copy * ladders.levels + level) * (width // WIDTH) + block) * width
 
 
+def _start(ladders: Ladders, copy: int, lowest: int) -> None:
+    """With no rungs, and the R of the states from `lowest` on."""
+    q, n, width = ladders.seen[copy], ladders.states, ladders.pairs.shape[1]
+    fastest = fastest_exit(q) + SLOWEST
+    ladders.fastest[copy], ladders.heights[copy] = fastest, 0
+    for block in range(width // WIDTH):
+        row, first, count = copy * (width // WIDTH) + block, _first_piece(ladders, copy, 0, block), 0
+        for j in range(lowest, n):
+            is_used = False
+            for i in range(block * WIDTH, (block + 1) * WIDTH):
+                rate = 0.0 if not lowest <= i < n else q[i, j] + fastest if i == j else q[i, j]
+                ladders.pieces[first + count, i % WIDTH] = rate / fastest
+                is_used |= rate != 0
+            if is_used:
+                ladders.links[row, 1 + count], count = j, count + 1
+        ladders.links[row, 0] = count
+
+
 def follow(is_new: Ints, ladders: Ladders, qs: Cube, conditioned: Ints) -> None:
     """Start afresh the ladders whose matrices have changed, and say which those are."""
-    n, width = ladders.states, ladders.pairs.shape[1]
+    n = ladders.states
     for matrix in range(qs.shape[0]):
         copy, q, changes = 2 * matrix + ladders.live[matrix], qs[matrix], 0
         for i in range(n):
@@ -74,19 +102,7 @@ def follow(is_new: Ints, ladders: Ladders, qs: Cube, conditioned: Ints) -> None:
         for i in range(n):
             for j in range(n):
                 ladders.seen[copy, i, j] = q[i, j]
-        fastest, lowest = fastest_exit(q) + SLOWEST, conditioned[matrix]
-        ladders.fastest[copy], ladders.heights[copy] = fastest, 0
-        for block in range(width // WIDTH):
-            row, first, count = copy * (width // WIDTH) + block, _first_piece(ladders, copy, 0, block), 0
-            for j in range(lowest, n):
-                is_used = False
-                for i in range(block * WIDTH, (block + 1) * WIDTH):
-                    rate = 0.0 if not lowest <= i < n else q[i, j] + fastest if i == j else q[i, j]
-                    ladders.pieces[first + count, i % WIDTH] = rate / fastest
-                    is_used |= rate != 0
-                if is_used:
-                    ladders.links[row, 1 + count], count = j, count + 1
-            ladders.links[row, 0] = count
+        _start(ladders, copy, conditioned[matrix])
 
 
 def _multiply(ladders: Ladders, copy: int, level: int, source: int, target: int, factor: float) -> None:
@@ -143,9 +159,8 @@ def _add_rung(ladders: Ladders, copy: int) -> None:
     ladders.heights[copy] = below + 1
 
 
-def advance(ladders: Ladders, matrix: int, time: float) -> None:
+def _advance(ladders: Ladders, copy: int, time: float) -> None:
     """Multiply the first two rows of `pairs` by exp(time x Q), and by some number. NaN if that is out of reach."""
-    copy = 2 * matrix + ladders.live[matrix]
     jumps = ladders.fastest[copy] * time
     if not 0 <= jumps < _MOST_JUMPS:
         for i in range(ladders.states):
@@ -165,16 +180,59 @@ def advance(ladders: Ladders, matrix: int, time: float) -> None:
     _sum_series(ladders, copy, 0, jumps - units * ladders.unit, _TOLERANCE)
 
 
+def _narrowed(ladders: Ladders, matrix: int, is_transposed: bool) -> int:
+    """The spare copy, with a conditioned matrix cut down to the states that the waiting ones can reach."""
+    copy, spare, n = 2 * matrix + ladders.live[matrix], ladders.heights.size - 1, ladders.states
+    q, reached, is_open, changes = ladders.seen[copy], ladders.marks[_REACHED], True, 0
+    for i in range(n):
+        reached[i] = ladders.marks[_WAITING, i]
+    while is_open:
+        is_open = False
+        for i in range(1, n):
+            for j in range(1, n if reached[i] else 0):
+                if not reached[j] and (q[j, i] if is_transposed else q[i, j]) > 0:
+                    reached[j], is_open = 1, True
+    for i in range(n):
+        for j in range(n):
+            rate = q[i, j] if reached[i] and reached[j] else -ladders.fastest[copy] if i == j else 0.0
+            changes += rate != ladders.seen[spare, i, j]
+            ladders.seen[spare, i, j] = rate
+    if changes:
+        _start(ladders, spare, 1)
+    return spare
+
+
 def carry(ladders: Ladders, matrix: int, time: float, conditioned: int) -> None:
     """Multiply the first row of `pairs` by the transition matrix. If `conditioned` is 1, state 0 is never entered."""
-    pairs = ladders.pairs
-    outside = pairs[0, 0]
-    for i in range(ladders.states):
-        pairs[1, i] = 1.0
-    if conditioned:
-        pairs[0, 0] = pairs[1, 0] = 0.0
-    advance(ladders, matrix, time)
-    for i in range(ladders.states):
-        pairs[0, i] = pairs[0, i] / pairs[1, i] if pairs[1, i] > 1e-290 else math.nan
-    if conditioned:
-        pairs[0, 0] = outside
+    pairs, waiting, n = ladders.pairs, ladders.marks[_WAITING], ladders.states
+    copy, left = 2 * matrix + ladders.live[matrix], n - conditioned
+    for i in range(n):
+        pairs[_GIVEN, i], pairs[_FOUND, i], waiting[i] = pairs[0, i], pairs[0, i], i >= conditioned
+    while left:
+        for i in range(n):
+            pairs[0, i], pairs[1, i] = pairs[_GIVEN, i], 1.0
+        _advance(ladders, copy, time)
+        before = left
+        for i in range(n):
+            if waiting[i] and pairs[1, i] > _LEAST_SURVIVAL:
+                pairs[_FOUND, i], waiting[i], left = pairs[0, i] / pairs[1, i], 0, left - 1
+        if left == before or not (left and conditioned):
+            break
+        copy = _narrowed(ladders, matrix, False)
+    for i in range(n):
+        pairs[0, i] = math.nan if waiting[i] else pairs[_FOUND, i]
+
+
+def spread(transposed: Ladders, matrix: int, time: float, conditioned: int, state: int) -> None:
+    """The first row of `pairs` gets one state's row of the transition matrix, times some number."""
+    pairs, copy = transposed.pairs, 2 * matrix + transposed.live[matrix]
+    for is_last in (not conditioned, True):
+        for i in range(transposed.states):
+            pairs[0, i] = pairs[1, i] = transposed.marks[_WAITING, i] = 1 if i == state else 0
+        _advance(transposed, copy, time)
+        survival = 0.0
+        for i in range(transposed.states):
+            survival += pairs[0, i]
+        if is_last or survival > _LEAST_SURVIVAL:
+            return
+        copy = _narrowed(transposed, matrix, True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from revpy.kernels.types import IntMatrix, Ints, Matrix, Rng, Vector
-from revpy.phylo.markov.epochs import Timeline, span
+from revpy.phylo.markov.epochs import Timeline, is_by_branch, span
 from revpy.phylo.markov.generators import fastest_exit
 from revpy.phylo.markov.uniformisation import SLOWEST, TOLERANCE
 
@@ -144,17 +144,18 @@ def draw_paths(stays: Matrix, rng: Rng, states: IntMatrix, line: Timeline, lengt
         if node == root or not lengths[node] > 0:
             count = _note(stays, count, states[node, -1], lengths[node])
             stays[count - 1, 2] = node
-    for epoch in range(line.speeds.size):
-        fastest, longest = fastest_exit(line.matrices[epoch]), 0.0
+    for matrix in range(line.conditioned.size):
+        epoch, lowest, beyond = (0, matrix, matrix + 1) if is_by_branch(line) else (matrix, 0, root)
+        fastest, longest = fastest_exit(line.matrices[matrix]), 0.0
         for end in range(n):
             heads[end] = -1
-        for branch in range(root):
+        for branch in range(lowest, beyond):
             if not fastest * span(line, branch, epoch) < MOST_JUMPS:
                 return -1
             if line.shares[branch, epoch] and lengths[branch] > 0:
                 end, longest = states[branch, epoch + 1], max(longest, span(line, branch, epoch))
                 heads[end], links[branch] = branch, heads[end]
-        jumps = _jumps_of(line.matrices[epoch], longest)
+        jumps = _jumps_of(line.matrices[matrix], longest)
         for end in range(n):
             branch, known = heads[end], _aim(jumps, end)
             while branch >= 0:
