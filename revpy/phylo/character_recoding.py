@@ -159,6 +159,14 @@ def ordered_ranges(areas: int, has_empty_range: bool) -> Iterator[tuple[int, ...
         yield from sorted(combinations(range(areas), size), key=lambda found: found[::-1])
 
 
+def absent_cells(data: DiscreteData, names: Sequence[str], alphabet: Alphabet) -> np.ndarray:
+    """Of these taxa and the included characters: the code in `alphabet` of a gap or a missing cell, else 0."""
+    codes = np.zeros(data.alphabet.size, int)
+    codes[[data.alphabet.missing, data.alphabet.gap]] = alphabet.missing, alphabet.gap
+    absent: np.ndarray = codes[data.cells[[data.row_of(name) for name in names]][:, data.included_characters]]
+    return absent
+
+
 def numbers_of_states(data: DiscreteData) -> np.ndarray:
     """For each character, one more than the highest state that an included taxon has."""
     alphabet = data.alphabet

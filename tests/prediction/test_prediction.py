@@ -98,9 +98,10 @@ def test_values_by_branch_stay_on_the_branches_that_the_trace_numbers(colon):
         assert "".join(name for name in row if row[name] == row[side[0]]) == side
 
 
-def test_simulated_characters_keep_the_size_the_gaps_and_the_coding():
+@pytest.mark.parametrize("symbols", ["01", "0123"])
+def test_simulated_characters_keep_the_size_the_gaps_and_the_coding(symbols):
     Path("x.nex").write_text(
-        '#NEXUS\nbegin data; dimensions ntax=4 nchar=5; format datatype=standard symbols="01"; matrix\n'
+        f'#NEXUS\nbegin data; dimensions ntax=4 nchar=5; format datatype=standard symbols="{symbols}"; matrix\n'
         "A 01?01\nB 10011\nC 0-101\nD 01101\n;end;"
     )
     table(("Iteration", "rate"), *[(i, 0.05) for i in range(40)])
@@ -114,6 +115,22 @@ def test_simulated_characters_keep_the_size_the_gaps_and_the_coding():
         rows = ["".join(data.texts(data.cells[data.row_of(name)])) for name in "ABCD"]
         assert (len(rows[0]), rows[0][2], rows[2][1]) == (4, "?", "-")  # the constant character is no part of the data
         assert all({"0", "1"} <= set(column) for column in zip(*rows))
+
+
+@pytest.mark.parametrize("family", ["dnPhyloCTMC", "dnPhyloCTMCDASiteIID"])
+@pytest.mark.parametrize("labels", [3, 5, 9])
+def test_simulated_numbers_keep_their_missing_cells_whatever_the_range_of_the_observed_ones(family, labels):
+    Path("x.tsv").write_text("D\t2\t-\nB\t?\t1\nC\t0\t1\nA\t1\t2\n")
+    table(("Iteration", "rate"), *[(i, 5) for i in range(15)])
+    run(f"""rate ~ dnExponential(1)
+    x ~ {family}(readTrees(text="((A:1,B:1):1,(C:1,D:1):1);")[1], fnJC(5), branchRates=rate)
+    x.clamp(readDelimitedCharacterData("x.tsv", type="NaturalNumbers", stateLabels={labels}, header=FALSE))
+    m = model(x)
+    {ALL}""")
+    cells = np.array([sorted(map(str.split, path.read_text().splitlines())) for path in files("x.tsv")])
+    assert {*cells[:, 1, 1]} == {"?"}
+    assert {*cells[:, 3, 2]} == {"-"}
+    assert {*cells[:, [0, 2], 1:].ravel()} == set("01234")
 
 
 @pytest.mark.parametrize("count", [1, 12])

@@ -1,6 +1,7 @@
 """dnPhyloCTMCClado, and dnPhyloCTMC under epochs, against sums over all events with whole matrices."""
 
 import itertools
+import math
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from markov.slow_markov import tips_of
 from ranges.slow_ranges import across, branch_matrices, dec_events, dec_rates, likelihood
 from rev import error, read_trace, run, value
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 
 DISTRIBUTIONS_TESTED = {"dnPhyloCTMCClado": "test_density"}
 
@@ -163,9 +164,34 @@ def test_fossils_become_sampled_ancestors_and_tips_again():
     assert len(counts) > 1
 
 
+def surviving(q, time):
+    """exp(tQ) given survival, by squaring a matrix of logarithms."""
+    with np.errstate(divide="ignore"):
+        logs = np.log(
+            sum(
+                np.linalg.matrix_power((q[1:, 1:] + 9 * np.eye(7)) * time / 2**20, k) / math.factorial(k)
+                for k in range(30)
+            )
+        )
+        for _ in range(20):
+            logs = special.logsumexp(logs[:, :, None] + logs, axis=1)
+    return linalg.block_diag(1, special.softmax(logs, axis=1))
+
+
+@pytest.mark.parametrize("gains", [[[0, 1, 0], [1, 0, 0], [0, 0, 0]], [[0, 0, 0]] * 3])
+@pytest.mark.parametrize("rate", [1, 600, 3e4])
+def test_ranges_that_are_cut_off_and_hardly_survive(gains, rate):
+    """No number holds the survival of the third area beside that of the others."""
+    script = f"""{SETUP}Q <- fnDECRateMatrix({gains}, {LOSSES})
+    p <- Q.getTransitionProbabilities({rate})
+    x ~ dnPhyloCTMCClado(tree, Q, copies, simplex(0, 0, 0, 1, 0, 0, 0, 0), branchRates={rate}, nSites=20)"""
+    session = run(script)
+    assert np.array(session["p"]) == pytest.approx(surviving(dec_rates(gains, LOSSES), rate), rel=1e-7, abs=1e-100)
+    assert (session["x"].cells == 3).all()
+
+
 def test_a_start_at_rates_beyond_reach_does_not_stop_a_script():
-    """The third area is cut off, so its survival is too small to be held beside that of the others."""
-    script = f"""{SETUP}s.setValue(1e5)
+    script = f"""{SETUP}s.setValue(1e12)
     Q <- fnDECRateMatrix([[0, 1, 0], [1, 0, 0], [0, 0, 0]], {LOSSES})
     x ~ dnPhyloCTMCClado(tree, Q, events, branchRates=s)
     x.clamp(data)
@@ -262,9 +288,62 @@ def test_character_maps(model, rates):
         assert_fits(np.bincount(seen, minlength=8), chances)
 
 
+def test_a_map_with_a_matrix_for_each_branch():
+    monitor = 'mnStochasticCharacterMap(x, use_simmap_default=FALSE, filename="a.log", printgen=1)'
+    session, tips, columns = drawn("by branch", monitor, 1500)
+    tree = session["tree"]
+    for node in map(tree.tip_named, "DE"):
+        [(_, matrices, *rest)], time = kinds_of(tree, "by branch"), tree.lengths[node] / 2
+        half, chances = linalg.expm((OLD if node % 2 else NEW) * time), []
+        for state in range(8):
+            through = np.outer(half[:, state], half[state]) * (np.arange(8) > 0)
+            through[1:] /= (half @ half)[1:, 1:].sum(axis=1, keepdims=True)
+            chances.append(likelihood(tree, tips, [*matrices[:node], through, *matrices[node + 1 :]], *rest))
+        paths = [np.array([s.split(",") for s in cell[1:-1].split(":")], float) for cell in columns[str(node + 1)]]
+        seen = [int(path[path[:, 1].cumsum().searchsorted(time), 0]) for path in paths]
+        assert_fits(np.bincount(seen, minlength=8), chances)
+
+
+@pytest.mark.parametrize("declared", ["RateMatrix", "RateGenerator"])
+def test_functions_of_a_script_pass_on_ranges_and_epochs(declared):
+    script = f"""{SETUP}function {declared} same({declared} Q) {{ return Q }}
+    function RateGenerator in_turn({declared}[] Qs, RealPos age) {{ return fnEpoch(Qs, v(age, 0.0), [0.5, 2]) }}
+    own := in_turn([same(old), same(new)], end)
+    x ~ dnPhyloCTMCClado(tree, same(own), events, root, nSites=1)
+    x.clamp(data)
+    analysis = mcmc(model(x), [mnModel("a.log")], [mvScale(s), mvSlide(end), mvDirichletSimplex(kinds)])
+    analysis.run(5)"""
+    session = run(script, check=True)
+    expected = np.log(probability(session["tree"], tips_of(session["tree"], session["data"]), "epochs"))
+    assert read_trace("a.log")["Likelihood"][0] == pytest.approx(expected, abs=1e-4)
+    assert not session["analysis"].sampler.lowering.callbacks
+
+
+def test_epochs_may_mix_ranges_with_plain_matrices():
+    found = value("fnEpoch([fnJC(8), new], [1, 0], [1, 1]).getTransitionProbabilities(1, 3, 0)", SETUP)
+    assert found == pytest.approx(across([((1 - 8 * np.eye(8)) / 7, 1, False), (NEW, 0, True)], 3, 0))
+
+
+@pytest.mark.parametrize(
+    ("change", "form", "message"), [("a.excludeCharacter(3)", "DEC", "data have 2"), ("", "GeoSSE", 'as "DEC"')]
+)
+def test_ranges_that_are_numbered_otherwise_are_refused(change, form, message):
+    data = f'a = readDiscreteCharacterData("data.nex")\n{change}\nx.clamp(formatDiscreteCharacterData(a, "{form}"))'
+    assert message in error(f"{SETUP}x ~ {MODELS['epochs']}\n{data}")
+
+
+def test_a_tip_with_the_empty_range_is_named(capsys):
+    Path("data.nex").write_text(Path("data.nex").read_text().replace("D 001", "D 000"))
+    assert np.isfinite(run(clamped("lossy"))["density"])
+    assert "empty" not in capsys.readouterr().err
+    assert run(clamped("epochs"))["density"] == -np.inf
+    assert "but that of D is" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ("tree, fnEpoch([epochs, new], [1, 0], [1, 1]), events", "not another result"),
         ("tree, fnJC(4), events", "'cladoProbs' has 8"),
         ("tree, new, [events, events]", "5 are not tips"),
         ('readTrees(text="((A:1,B:1,C:1):1,D:2);")[1], new, events', "resolve its polytomies"),

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from rev import error, read_trace, run, value
 
@@ -22,6 +23,7 @@ SPELLED_OUT = {
     "fnMixtureASRV(fnScale(Q, [a, 2.0]), simplex(1, 2))": "Q, siteRates=[a, 2.0], siteRatesProbs=simplex(1, 2)",
     f"{MIXTURE} |> fnGammaASRV(a) |> fnInvASRV(p)": "[Q, R], siteMatrices=simplex(1, 3), siteRates=gamma, pInv=p",
     "fnMixtureASRV([fnGammaASRV(Q, a), fnGammaASRV(R, a)])": "[Q, R], siteMatrices=TRUE, siteRates=gamma",
+    "fnMixtureASRV([fnInvASRV(Q, p), fnInvASRV(R, p)])": "[Q, R], siteMatrices=TRUE, pInv=p",
 }
 
 
@@ -52,11 +54,18 @@ def test_a_mixture_has_the_likelihood_and_rate_that_revbayes_gives():
     assert value(f"{model}.weights()", SETUP) == pytest.approx([0.125] * 4 + [0.5])
 
 
+def test_each_part_of_a_mixture_keeps_its_root_even_at_rate_0():
+    parts = "fnScale(Q, 0.0)", "fnUnitMixture(R, simplex(1, 1, 1, 5))"
+    alone = [np.exp(value("x.siteLikelihoods()", clamped(part))) for part in parts]
+    mixed = value("x.lnProbability()", clamped(f"fnMixtureASRV([{', '.join(parts)}], simplex(1, 3))"))
+    assert alone[0][0] == pytest.approx(0.1)
+    assert mixed == pytest.approx(np.log(alone[0] / 4 + 3 * alone[1] / 4).sum())
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("fnGammaASRV(Q, a), pInv=p", "has its own"),
-        ("fnMixtureASRV([fnInvASRV(Q, p), fnInvASRV(R, p)])", "apply fnInvASRV() to the result"),
         ("fnMixtureASRV([Q, R], simplex(1, 1, 1))", "2 models but 3 fractions"),
         ("fnInvASRV(Q, 1)", "below 1"),
     ],

@@ -190,10 +190,9 @@ class AugmentedCTMC(Family):
         return Paths(tips, _records(rng, process, speeds, states))
 
     def draw_like(self, rng: Rng, state: Paths, *parameters: Any) -> Paths:
-        drawn = self.draw(rng, *Augmented(*parameters)._replace(sites=state.sites))
-        if len(state.tips.alphabet.states) != drawn.states:
-            return drawn
-        return drawn._replace(tips=Tips(drawn.tips.names, state.tips.alphabet, drawn.tips.allowed, None))
+        process = Augmented(*parameters)._replace(sites=state.sites)
+        drawn, alphabet = self.draw(rng, *process), process.plain.alphabet_like(state.tips.alphabet)
+        return drawn._replace(tips=Tips(drawn.tips.names, alphabet, drawn.tips.allowed, None))
 
     def node_states(self, value: LiveAugmented, *parameters: Any) -> NodeStates:
         paths, (tips, table) = value.paths, value.paths

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from revpy.builtins.characters.types import DISCRETE
 from revpy.builtins.core.vectors import length
 from revpy.builtins.distributions.declaring import distribution, fixed
-from revpy.builtins.markov import density, histories, splitting
+from revpy.builtins.markov import density, histories, range_data, splitting
 from revpy.builtins.markov.process import Process
 from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.builtins.rates.site_models import SiteModel
@@ -19,6 +19,7 @@ from revpy.kernels.operands import is_symbolic, shape_of, size_of
 from revpy.kernels.steps import gather
 from revpy.kernels.types import IntMatrix, Rng
 from revpy.language.variables import check_size
+from revpy.phylo.character_recoding import absent_cells
 from revpy.phylo.characters import DiscreteData
 from revpy.phylo.markov import simulation
 from revpy.phylo.markov.codings import Coding
@@ -141,7 +142,8 @@ class PhyloCTMC(Family):
             raise RevError(
                 f"{self.name}() needs a tree with two tips or more, and a length of 0 or more on each branch"
             )
-        _check_count("rootFrequencies", process.root, process.states, "states in 'Q'")
+        if not process.has_many_roots:
+            _check_count("rootFrequencies", process.root, process.states, "states in 'Q'")
         _check_count("branchRates", process.branch_rates, process.tree.node_count - 1, "branches")
         _check_count("observationErrorFrequencies", process.error_frequencies, process.states, "states in 'Q'")
         if process.error_frequencies is not None and not process.has_errors:
@@ -165,12 +167,14 @@ class PhyloCTMC(Family):
             )
         if not len(value.included_characters):
             raise RevError("the data have no included characters")
+        range_data.check_areas(process.q, value)
         process.patterns(value)
         return value
 
     def remarks(self, value: DiscreteData, *parameters: Any) -> Iterator[str]:
         process = self.process(*parameters)
         yield from unused_rows(process.tree.names, value.names)
+        yield from range_data.empty_ranges(process.q, value, process.tree.names)
         if dropped := process.patterns(value).dropped:
             reason = "do not vary" if process.coding == "variable" else "could not have been recorded"
             yield f'{dropped} characters {reason}, so coding="{process.coding}" leaves them out'
@@ -185,15 +189,14 @@ class PhyloCTMC(Family):
     def draw_like(self, rng: Rng, state: DiscreteData, *parameters: Any) -> DiscreteData:
         process = self.process(*parameters)
         names, sites = process.tree.names, len(state.included_characters)
-        if not sites or not all(map(state.has_taxon, names)) or len(state.alphabet.states) != process.states:
+        alphabet = process.alphabet_like(state.alphabet)
+        if not sites or not all(map(state.has_taxon, names)) or alphabet.name != state.kind:
             return _draw_data(rng, process._replace(sites=sites or process.sites))
-        cells = state.cells[[state.row_of(name) for name in names]][:, state.included_characters]
+        absent = absent_cells(state, names, alphabet)
         if any(process.ascertainment):
-            cells = cells[:, process.patterns(state).of_sites >= 0]
-        scored = ~state.is_absent(cells) | (not process.keeps_gaps)
-        return DiscreteData.from_codes(
-            names, np.where(scored, _draw_codes(rng, process, scored), cells), state.alphabet
-        )
+            absent = absent[:, process.patterns(state).of_sites >= 0]
+        scored = (absent == 0) | (not process.keeps_gaps)
+        return DiscreteData.from_codes(names, np.where(scored, _draw_codes(rng, process, scored), absent), alphabet)
 
     def node_states(self, value: DiscreteData, *parameters: Any) -> NodeStates:
         return histories.node_states(self.process(*parameters), value)

@@ -63,6 +63,11 @@ class Process(NamedTuple):
         return isinstance(self.q, list) or (not isinstance(self.q, tuple) and len(shape_of(self.q)) == 3)
 
     @property
+    def has_many_roots(self) -> bool:
+        """A site model may have root frequencies for each of its matrices."""
+        return len(shape_of(self.root)) == 2
+
+    @property
     def is_exponential(self) -> bool:
         """Whether every transition matrix is exp(tQ)."""
         return not (isinstance(self.q, GammaEdges) or epochs.needs_timeline(self.q))
@@ -84,6 +89,13 @@ class Process(NamedTuple):
         if kind == "Standard" and self.states <= len(_SYMBOLS):
             return alphabets.standard(_SYMBOLS[: self.states])
         return alphabets.natural_numbers(self.states)
+
+    def alphabet_like(self, observed: alphabets.Alphabet) -> alphabets.Alphabet:
+        """Of a draw that replaces data. Their file may list more symbols than Q has states, or fewer numbers."""
+        count = len(observed.states)
+        if count == self.states or (count > self.states and observed.name in ("Standard", "NaturalNumbers")):
+            return observed
+        return alphabets.natural_numbers(self.states) if observed.name == "NaturalNumbers" else self.alphabet()
 
     @property
     def live_tree(self) -> LiveTree:
@@ -141,6 +153,8 @@ class Process(NamedTuple):
 
     def root_frequencies(self) -> list[Any]:
         """For each of the matrices."""
+        if self.has_many_roots:
+            return items(self.root)
         return [usual_frequencies(q) if self.root is None else self.root for q in self.matrices()]
 
     def rates_by_kind(self) -> tuple[Any, list[tuple[Any, Any, Any]]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from revpy.graph.model import Model
 from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic
 from revpy.graph.types import caster
 from revpy.kernels.types import Rng
+from revpy.phylo.character_recoding import absent_cells
 from revpy.phylo.characters import ContinuousData
+from revpy.phylo.histories.values import AugmentedData
 
 
 class Replicator:
@@ -65,7 +68,11 @@ def _replica(rng: Rng, node: Stochastic, distribution: Distribution) -> Any:
         return distribution.value_of(_exact_tree(rng, node, distribution))
     if isinstance(node.value, ContinuousData):
         return _measurements(rng, node.value, distribution)
-    return distribution.value_of(family.draw_like(rng, node.state, *parameters))
+    value = distribution.value_of(family.draw_like(rng, node.state, *parameters))
+    if isinstance(value, AugmentedData):  # whose draws show the end of every history
+        absent = absent_cells(node.value, value.names, value.alphabet)
+        return replace(value, cells=value.alphabet.compact(np.where(absent, absent, value.cells)))
+    return value
 
 
 def _exact_tree(rng: Rng, node: Stochastic, distribution: Distribution) -> Any:

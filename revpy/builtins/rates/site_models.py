@@ -21,10 +21,9 @@ class SiteModel(NamedTuple):
 
     matrices: list[Any]
     matrix_weights: Any
-    root: Any  # None for each matrix's stationary frequencies
+    root: Any  # frequencies; a row of them for each matrix; or None for each matrix's stationary ones
     rates: Any
     rate_weights: Any
-    has_invariable: bool = False
 
     def __str__(self) -> str:
         return f"SiteMixtureModel with {component_count(self)} components and {state_count(self)} states."
@@ -103,7 +102,6 @@ def invariable_sites(given: Any, share: Any) -> SiteModel:
     return model._replace(
         rates=array_step(shape, _with_still_sites, model.rates, share),
         rate_weights=array_step(shape, _with_share, model.rate_weights, share),
-        has_invariable=True,
     )
 
 
@@ -143,6 +141,12 @@ def _faster(out: Matrix, q: Matrix, rate: float) -> None:
             out[i, j] = q[i, j] * rate
 
 
+def _roots(model: SiteModel) -> list[Any]:
+    if model.root is None:
+        return list(map(stationary_frequencies, model.matrices))
+    return items(model.root) if len(shape_of(model.root)) == 2 else [model.root] * len(model.matrices)
+
+
 def _joined(vectors: list[Any]) -> Any:
     return gather([item for vector in vectors for item in items(vector)])
 
@@ -150,8 +154,6 @@ def _joined(vectors: list[Any]) -> Any:
 @function(f"fnMixtureASRV(models: {_MODELS}, fractions: Simplex = NULL) -> SiteMixtureModel", traceable=True)
 def mixture(given: Any, fractions: Any) -> SiteModel:
     """Each site follows one of the models, with equal probabilities unless `fractions` gives them.
-
-    Models with different matrices cannot have their own root frequencies or invariable sites.
 
     > fnMixtureASRV([fnJC(4), fnK80(3)], simplex(1, 3))
     """
@@ -161,18 +163,15 @@ def mixture(given: Any, fractions: Any) -> SiteModel:
     shares = [1 / len(models)] * len(models) if fractions is None else items(fractions)
     if len(shares) != len(models):
         raise RevError(f"fnMixtureASRV() got {len(models)} models but {len(shares)} fractions")
-    first, has_invariable = models[0], any(model.has_invariable for model in models)
+    first = models[0]
     weights = [_each_pair(gather([share]), model.rate_weights) for share, model in zip(shares, models)]
-    if any(model.root is not first.root for model in models):
-        raise RevError("the models of fnMixtureASRV() must share one variable for rootFrequencies, or have none")
-    if all(len(model.matrices) == 1 and model.matrices[0] is first.matrices[0] for model in models):
-        rates = _joined([model.rates for model in models])
-        return first._replace(rates=rates, rate_weights=_joined(weights), has_invariable=has_invariable)
-    if has_invariable:
-        raise RevError("with different matrices, apply fnInvASRV() to the result of fnMixtureASRV(), not to its parts")
-    matrices = [array_step(shape_of(q), _faster, q, r) for m in models for q in m.matrices for r in items(m.rates)]
+    if all(len(m.matrices) == 1 and m.matrices[0] is first.matrices[0] and m.root is first.root for m in models):
+        return first._replace(rates=_joined([model.rates for model in models]), rate_weights=_joined(weights))
+    # The roots are settled first, since a matrix at rate 0 no longer tells its frequencies.
+    parts = [(q, root, rate) for m in models for q, root in zip(m.matrices, _roots(m)) for rate in items(m.rates)]
+    matrices = [array_step(shape_of(q), _faster, q, rate) for q, _, rate in parts]
     every = _joined([_each_pair(model.matrix_weights, own) for model, own in zip(models, weights)])
-    return SiteModel(matrices, every, first.root, np.ones(1), np.ones(1))
+    return SiteModel(matrices, every, gather([root for _, root, _ in parts]), np.ones(1), np.ones(1))
 
 
 @function("SiteMixtureModel.nComponents() -> Natural", traceable=True)
