@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from revpy.errors import RevError
 from revpy.formats.nexus import is_nexus
+from revpy.formats.ragged_rows import folding
 from revpy.formats.tables import Commas, Row, Table, is_missing, looks_like_number, parse_table
 from revpy.formats.text import reading
 from revpy.phylo.trace_statistics import RUN_COLUMN, Trace, taking_turns
@@ -52,7 +53,8 @@ def read_traces(path: str, separator: str, thinning: int, warn: Warn) -> list[Tr
 def read_text_traces(path: str, separator: str, warn: Warn) -> list[TextTrace]:
     """One for each column, with its cells as they are written, so that they can hold vectors and trees."""
     with reading(path) as file:
-        text = "".join(_uncommented(file.readlines()))
+        written = list(_uncommented(file.readlines()))
+    text = "".join(folding(written)(written))
     table = _with_names(path, text, separator)
     names, rows = table.head.cells[: table.head.extent], table.rows
     if rows and not text.endswith("\n") and (rows[-1].extent < len(names) or _is_unclosed(rows[-1].cells[-1])):
@@ -102,25 +104,27 @@ class _Reader:
 
     def read(self, file: TextIO) -> tuple[list[str], Block]:
         head = _head_lines(file)
+        head = (fold := folding(head))(head)
         table = _with_names(self._path, "".join(head), self._separator)
         names = table.head.cells[: table.head.extent]
         # The last line may be cut short, so it says nothing about its columns.
         shown = [row for row in table.rows[:-1] or table.rows if len(row.cells) >= len(names)]
         self._text_columns = {column for column in range(len(names)) if _holds_text(shown, column)}
         for column in sorted(self._text_columns):
-            self._warn(f"{self._path}: {table.column_name(column)} holds text, so its samples are NaN")
+            content = "vectors" if all(row.cells[column].startswith("[") for row in shown) else "text"
+            self._warn(f"{self._path}: {table.column_name(column)} holds {content}, so its samples are NaN")
         numbers = array.array("d")
-        for block in self._blocks(table, head, file):
+        for block in self._blocks(table, head, lambda: fold(file.readlines(_BLOCK_LETTERS))):
             numbers.frombytes(block.tobytes())
         if not numbers:
             raise table.error("there are no samples below this header", table.head)
         return names, np.frombuffer(numbers).reshape(-1, len(names))
 
-    def _blocks(self, table: Table, head: list[str], file: TextIO) -> Iterator[Block]:
+    def _blocks(self, table: Table, head: list[str], read: Callable[[], list[str]]) -> Iterator[Block]:
         first = table.rows[0].line if table.rows else len(head) + 1
-        lines = head[first - 1 :] + file.readlines(_BLOCK_LETTERS)
+        lines = head[first - 1 :] + read()
         while lines:
-            following = file.readlines(_BLOCK_LETTERS)
+            following = read()
             if not following:
                 lines = self._without_cut_line(table, lines, first)
             block = _plain_block(table, lines)

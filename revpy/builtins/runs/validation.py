@@ -49,7 +49,8 @@ class _Estimates(Watch):
     """Every named number that is random, and the likelihood, which tests all of them together."""
 
     def __init__(self, lowering: Lowering, _: tuple[Node, ...]) -> None:
-        columns = [c for c in variable_columns(lowering, model_variables(lowering, False), 7) if not c.text]
+        every = variable_columns(lowering, model_variables(lowering, False), 7)
+        columns = [group for group in every if not (group.text or group.block)]
         self.names = ["Likelihood", *(name for group in columns for name in group.names)]
         super().__init__([lowering.likelihood, *(o for group in columns for o in group.operands)], 1, _MOST_SAMPLES)
 
