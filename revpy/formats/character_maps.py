@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -87,11 +87,16 @@ def summary_maps(tree: Tree, samples: SampledStates, slices: int, conditional: b
     width = tree.depths().max() / slices or 1.0
     everything = np.ones(len(samples.draws), bool)
     agreeing, maps = {-1: everything}, {}
+    is_fixed = all(draw.tree is tree for draw in samples.draws)
     for node in tree.postorder[::-1].tolist():
-        present = np.array([draw.nodes[node] >= 0 for draw in samples.draws])
+        present = everything if is_fixed else np.array([draw.nodes[node] >= 0 for draw in samples.draws])
         if not present.any():
             raise RevError(f"no sampled tree has the clade of node {node + 1}, so its branch has no history")
-        histories = [_matched(samples, draw, node) for draw, wanted in zip(samples.draws, present) if wanted]
+        # On one tree, most of a branch's histories have no change, and so the same text. Each is read once.
+        keys: Sequence[object] = samples.cells(node) if is_fixed else np.flatnonzero(present).tolist()
+        examples = dict(zip(keys, compress(samples.draws, present.tolist())))
+        places = np.fromiter(map(dict(zip(examples, count())).get, keys), np.intp)
+        histories = [_matched(samples, draw, node) for draw in examples.values()]
         first = samples.draws[int(present.argmax())]
         _check_fits(_logged(samples, first, first.branches[node], True), first, first.branches[node])
         length = max(float(tree.lengths[node]), 0.0)
@@ -99,14 +104,14 @@ def summary_maps(tree: Tree, samples: SampledStates, slices: int, conditional: b
         names, states, changes = _on_grid(histories, times / length if length else np.array([0.0, 1.0]))
         chosen = agreeing[int(tree.parents[node])][present]
         best, percentages = [], []
-        for column in states.T[1:]:
+        for column in (distinct[places] for distinct in states.T[1:]):
             counts = np.bincount(column[chosen] if conditional and chosen.any() else column)
             best.append(int(counts.argmax()))
             percentages.append(100 * int(counts[best[-1]]) // int(counts.sum()))
             chosen = column == best[-1]
         agreeing[node] = ~everything
         agreeing[node][present] = chosen
-        shifts = 100 * np.count_nonzero(np.diff(changes), axis=0) // len(histories)
+        shifts = 100 * np.bincount(places) @ (np.diff(changes) != 0) // places.size
         durations = list(map(decimal, np.diff(times).tolist()))
         tracks = ([names[code] for code in best], percentages, shifts.tolist())
         maps[node] = BranchMap(*(_history_text(track, durations) for track in tracks))
