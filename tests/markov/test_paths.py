@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from markov.slow_markov import tree_of
 from scipy.linalg import expm
 
-from markov.slow_markov import tree_of
 from revpy.formats.history_text import HistoryText, states_text, stay_rows
 from revpy.kernels.memory import call_compiled
 from revpy.phylo.markov.epochs import Timeline
