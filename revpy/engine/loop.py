@@ -26,6 +26,7 @@ INTERVAL, FIRST_STEP, FIRST_CELL, END_CELL, BUFFER, CAPACITY, ROWS = range(7)
 CODE, GENERATION, STOP, MOVE, IGNORE_DATA, INSPECT, PER_GENERATION, LAST_GENERATION, TUNING_INTERVAL, LOG = range(10)
 SEQUENTIAL = 0  # in place of a number of proposals per generation
 
+_CELLS_AT_ONCE = 128  # in a comparison, which vectorises within so many and stops at the first difference
 _LEAST_TRIES_TO_TUNE = 10
 _TUNINGS_AT_FULL_STRENGTH = 25
 
@@ -69,10 +70,13 @@ def _copy(target: Ints, to: int, source: Ints, start: int, size: int) -> None:
 def _differs(a: Ints, b: Ints, start: int, size: int) -> bool:
     if size == 1 or (size and a[start] != b[start]):
         return bool(a[start] != b[start])
-    left, right, difference = a[start:], b[start:], 0
-    for i in range(size):
-        difference |= left[i] ^ right[i]
-    return difference != 0
+    for first in range(start, start + size, _CELLS_AT_ONCE):
+        left, right, difference = a[first:], b[first:], 0
+        for i in range(min(_CELLS_AT_ONCE, start + size - first)):
+            difference |= left[i] ^ right[i]
+        if difference:
+            return True
+    return False
 
 
 def _queue_children(t: Tables, step: int) -> None:
