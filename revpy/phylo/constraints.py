@@ -11,7 +11,7 @@ from revpy.kernels.maths import random_index
 from revpy.kernels.operands import Scratch
 from revpy.kernels.steps import array_step, scalar_step
 from revpy.kernels.types import IntMatrix, Ints, Rng
-from revpy.phylo.clade import Clade, tip_sets
+from revpy.phylo.clade import Clade, common_ancestor, tip_sets
 from revpy.phylo.taxon import Taxon, name_key
 from revpy.phylo.tree import Tree
 
@@ -94,6 +94,11 @@ class Constraints:
         below = tip_sets(backbone, backbone.tips_by_key, rooted=True)[backbone.tip_count : -1]
         scope = sum(bits)
         self.demands += [[Group(sum(bits[tip] for tip in members(b)), scope, "the backbone's clade")] for b in below]
+
+    def crown_ages(self, tree: Tree) -> dict[int, float]:
+        """The starting ages that clades give to the nodes of a tree that meets the demands."""
+        dated = [demand[0] for demand in self.demands if len(demand) == 1 and demand[0].age > 0]
+        return {common_ancestor(tree, members(group.tips)): group.age for group in dated if not group.negative}
 
     def met(self, tree: Tree) -> Any:
         """For each demand, 1 if the tree meets it. The tree's tips must be the taxa, in order."""

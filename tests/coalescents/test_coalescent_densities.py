@@ -112,7 +112,9 @@ def test_a_demography_follows_its_parameters_however_it_is_assigned():
 
 def test_impossible_demographies_have_no_density():
     setup = tree_of(LIVING) + "c ~ dnUniform(0, 9)\nc.setValue(3)\nflat = dfConstant(1)\n"
-    for given in ["[flat, flat, flat], [c, 2]", "[dfLinear(2, 1, 0, 1)], []", "[dfLinear(1, 2, c, 2)], []"]:
+    beyond_the_root = ["[flat, flat, flat], [3 * c, 2]", "[flat, dfLinear(1, 2, 3 * c, 8)], [7]"]
+    within = ["[flat, flat, flat], [c, 2]", "[dfLinear(2, 1, 0, 1)], []", "[dfLinear(1, 2, c, 2)], []"]
+    for given in within + beyond_the_root:
         assert (
             value("x.lnProbability()", f"{setup}x ~ dnCoalescentDemography({given}, tree.taxa())\nx.clamp(tree)")
             == -math.inf
@@ -141,6 +143,23 @@ def test_a_tree_from_a_file_gets_the_sampling_ages():
     )
     assert {taxon.name: taxon.age for taxon in session["x"].taxa} == {"a": 10, "b": 10.5, "c": 12}
     assert session["p"] == pytest.approx(-0.5 - math.log(2) - 0.5, abs=1e-5)
+
+
+def test_a_sample_at_its_coalescence_survives_rounding():
+    taxa = '[taxon("a"), taxon("b", age=0.500001), taxon("c")]'
+    found = value(f"dCoalescent(tree, 2, {taxa})", tree_of("((a:0.5,b:0):2,c:2.5);"))
+    assert found == pytest.approx(-2.5 / 2 - 2 * math.log(2))
+
+
+def test_ties_among_changes_samples_and_coalescences():
+    """Of two changes at one age the later in the list lasts, and a coalescence at a change has the younger size."""
+    found = value("dCoalescentSkyline(tree, [2, 9, 5], times=[1, 1], taxa=tree.taxa())", tree_of("((a:1,b:1):2,c:2);"))
+    assert found == pytest.approx(-1 / 2 - math.log(2) - 2 / 5 - math.log(5))
+
+
+def test_the_age_of_a_clade_is_its_start():
+    setup = tree_of(LIVING) + 'pair <- clade("a", "g", age=30)\nx ~ dnCoalescent(1, tree.taxa(), [pair])'
+    assert value("tmrca(x, pair)", setup) == 30
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,12 @@ def test_a_gene_tree_that_does_not_fit():
         assert value(f"dMultiSpeciesCoalescent{call}, taxa=samples)", TREES + misfit) == -math.inf
 
 
+def test_a_rounded_species_tree_is_named_as_the_cause(capsys):
+    rounded = 'rounded <- readTrees(text="((A:1,B:0.999):2,(C:2.5,D:2.5):0.5);")[1]'
+    run(f"{TREES}{rounded}\nx ~ dnMultiSpeciesCoalescent(rounded, 1, samples)\nx.clamp(gene)")
+    assert "'B1' is younger than the tip of its species, which has age 0.001" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("call", "escape"),
     [
@@ -110,10 +116,10 @@ MODEL = f"""{SAMPLES}root ~ dnUniform(1, 2)
 """
 
 
-def with_moves(names):
+def joint_moves(names):
     added = "joint.addGeneTreeVariable(genes[1]); joint.addGeneTreeVariable(genes[2]); moves.append(joint)"
     lines = "".join(f"joint = {name}(psi); {added}\n" for name in sorted(names))
-    return f'{MODEL}{lines}chain = mcmc(model(psi), [mnModel("trace.log", printgen=2)], moves)\n'
+    return f'{lines}chain = mcmc(model(psi), [mnModel("trace.log", printgen=2)], moves)\n'
 
 
 @pytest.mark.parametrize(
@@ -121,7 +127,7 @@ def with_moves(names):
 )
 def test_joint_moves_keep_the_prior(name):
     """Only joint moves change the species tree here, and gene trees without data must leave it to its prior."""
-    session = run(with_moves([name, "mvSpeciesNarrow", "mvSpeciesTreeScale"]) + "chain.run(60000)")
+    session = run(MODEL + joint_moves([name, "mvSpeciesNarrow", "mvSpeciesTreeScale"]) + "chain.run(60000)")
     assert not session["chain"].sampler.lowering.callbacks
     trace = read_trace("trace.log")
     # Two of four tips meet at the root in 5/9 of the labelled histories, at 2/3 of its age in 5/18, else at 1/3.
@@ -130,8 +136,21 @@ def test_joint_moves_keep_the_prior(name):
         assert effective_size(trace[column]) > 500 and abs(z_score(trace[column], mean)) < 4, column
 
 
+def test_joint_moves_keep_the_prior_with_missing_species_and_old_samples():
+    model = """psi ~ dnUniformTimeTree(1.5, [taxon("A"), taxon("B"), taxon("C"), taxon("D")])
+        genes[1] ~ dnMultiSpeciesCoalescent(psi, 0.6, [taxon("A1", "A"), taxon("A2", "A"), taxon("B1", "B")])
+        old <- [taxon("A1", "A", age=0.6), taxon("B1", "B"), taxon("C1", "C", age=0.3), taxon("D1", "D")]
+        genes[2] ~ dnMultiSpeciesCoalescent(psi, [0.3, 0.5, 1, 2, 0.4, 1.5, 0.8], old)
+        split := tmrca(psi, clade("A", "B")); span := psi.treeLength()
+    """
+    run(model + MODEL[MODEL.index("moves =") :] + joint_moves(MOVES_TESTED) + "chain.run(60000)")
+    trace = read_trace("trace.log")
+    for column, mean in {"span": 4.5, "split": 1.5 * (5 / 9 + 5 / 27 + 1 / 18)}.items():
+        assert effective_size(trace[column]) > 500 and abs(z_score(trace[column], mean)) < 4, column
+
+
 def test_steps_agree_with_a_fresh_evaluation():
-    run(with_moves(MOVES_TESTED) + "chain.run(15)", check=True)
+    run(MODEL + joint_moves(MOVES_TESTED) + "chain.run(15)", check=True)
     assert np.ptp(read_trace("trace.log")["span"]) > 0
 
 

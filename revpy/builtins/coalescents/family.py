@@ -40,4 +40,6 @@ class Genealogy(TimeTreePrior):
                 "give the distribution the tree's own taxa(), or a tree that fits the sampling ages"
             )
         ages[: len(taxa)] = tips
+        for node in tree.postorder[:-1]:  # a branch that was rounded to 0 must not become negative
+            ages[tree.parents[node]] = max(ages[tree.parents[node]], ages[node])
         return tree if np.array_equal(ages, ages_of(tree)) else with_taxa(with_ages(tree, ages), taxa)

@@ -66,6 +66,8 @@ class Coalescent(Genealogy):
 
     def exact_draw(self, rng: Rng, given: Arguments) -> Tree | None:
         taxa, constraints = given["taxa"], self.constraints(given["taxa"], given)
+        if any(group.age for demand in constraints.demands for group in demand):
+            return None
         for _ in range(max(10, _TIPS_TO_TRY // len(taxa))):
             ages = self.split_ages(rng, given)
             if ages and not constraints.broken(tree := ranked_tree(rng, taxa, ages, fossils=True)):
@@ -73,8 +75,11 @@ class Coalescent(Genealogy):
         return None
 
     def starting_tree(self, rng: Rng, given: Arguments) -> Tree:
-        topology = constrained_topology(rng, self.constraints(given["taxa"], given))
-        return with_random_ages(rng, topology, max(self.split_ages(rng, given) or [0.0]), {})
+        constraints = self.constraints(given["taxa"], given)
+        topology = constrained_topology(rng, constraints)
+        crowns = constraints.crown_ages(topology)
+        root_age = crowns.get(topology.root) or max(self.split_ages(rng, given) or [0.0])
+        return with_random_ages(rng, topology, root_age, crowns)
 
 
 @tree_prior(f"dnCoalescent|dnHeterochronousCoalescent(theta: RealPos, {SAMPLES}) ~ TimeTree")
@@ -82,7 +87,7 @@ class ConstantCoalescent(Coalescent):
     """Kingman's coalescent: each pair of lineages meets at rate 1 / theta. Taxa are sampled at their ages.
 
     So theta is the number of gene copies times the generation time. The density is 0 unless each constraint is a
-    clade, and is not renormalised. A draw is exact, unless the constraints are so rarely met that it is only a start.
+    clade, and is not renormalised. A draw is exact, but only a start if the constraints are rarely met or have ages.
 
     > genealogy ~ dnCoalescent(theta=rate, taxa=tree.taxa())
     """

@@ -9,7 +9,7 @@ import numpy as np
 from revpy.builtins.coalescents.family import Genealogy
 from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.distributions.declaring import distribution, fixed
-from revpy.builtins.tree_priors.family import Arguments, in_order_of_tips, tree_prior
+from revpy.builtins.tree_priors.family import Arguments, ages_of, in_order_of_tips, tree_prior
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
 from revpy.kernels.operands import shape_of, size_of
@@ -44,7 +44,13 @@ class GeneTree(Genealogy):
 
     def remarks(self, value: Tree, *parameters: Any) -> Iterator[str]:
         given = self.arguments(parameters)
-        if self.tallies(value, given)[0, EXPOSURE] == math.inf:
+        tips = ages_of(given["speciesTree"])[self.homes(value, given)]
+        if (early := np.flatnonzero(ages_of(value)[: tips.size] < tips)).size:
+            yield (
+                f"'{value.names[early[0]]}' is younger than the tip of its species, which has age {tips[early[0]]:g}, "
+                "so the gene tree's density is 0; if the species is living, correct the species tree's branch lengths"
+            )
+        elif self.tallies(value, given)[0, EXPOSURE] == math.inf:
             yield "the gene tree joins lineages of species that are still apart, so its density is 0"
 
     def exact_draw(self, rng: Rng, given: Arguments) -> Tree:

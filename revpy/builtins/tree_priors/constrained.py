@@ -11,8 +11,8 @@ from revpy.graph.nodes import Stochastic
 from revpy.graph.types import Type
 from revpy.kernels.operands import Slot, is_symbolic
 from revpy.kernels.types import Rng
-from revpy.phylo.clade import Clade, common_ancestor
-from revpy.phylo.constraints import Constraints, Group, members
+from revpy.phylo.clade import Clade
+from revpy.phylo.constraints import Constraints, Group
 from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.random_trees import constrained_topology, hung_from, with_random_ages
 from revpy.phylo.tree import Tree
@@ -91,8 +91,7 @@ def _rebuilt(rng: Rng, drawn: Tree, given: Distribution) -> Tree:
     if drawn.ages is None:
         outgroup = arguments.get("outgroup")
         return hung_from(tree, outgroup.tips_in(tree) if outgroup else []).same_shape(lengths=drawn.lengths)
-    dated = [demand[0] for demand in constraints.demands if len(demand) == 1 and demand[0].age > 0]
-    crowns = {common_ancestor(tree, members(group.tips)): group.age for group in dated if not group.negative}
+    crowns = constraints.crown_ages(tree)
     crowns.pop(tree.root, None)
     # Under an origin the root is free, and may have to make room for a dated clade.
     floor, root_age = max(crowns.values(), default=0.0), float(drawn.ages[-1])

@@ -52,40 +52,39 @@ def intensity(curve: Curve, young: float, old: float) -> float:
     return log1p(rise / height) / curve.slope if height > 0 and height + rise > 0 else math.inf
 
 
+def _exposure(curve: Curve, lineages: int, young: float, old: float) -> float:
+    if curve.slope == 0:
+        return lineages * (lineages - 1) / 2 * (old - young)
+    return lineages * (lineages - 1) / 2 * intensity(curve, young, old) if lineages > 1 and old > young else 0.0
+
+
 def tally(out: Matrix, ages: Vector, ends: Vector, curves: Matrix) -> None:
-    """`ages` are sorted. A coalescence at the very end of a piece belongs to that piece."""
-    for piece in range(out.shape[0]):
-        out[piece, COALESCENCES] = out[piece, EXPOSURE] = out[piece, LOG_CURVES] = 0.0
+    """`ages` are sorted. A coalescence at the very end of a piece belongs to that piece.
+
+    An impossible piece has an infinite exposure even beyond the root, or trees would grow short to avoid it.
+    """
     tips = (ages.size + 1) // 2
     tip = tips if ages[tips - 1] == 0 else 0  # most often all the samples are of the present
-    split, lineages, now = tips, tip, 0.0
+    splits, split, start, now = ages[tips:], 0, 0.0, 0.0
     for piece in range(out.shape[0]):
         end, curve = ends[piece] if piece < ends.size else math.inf, curve_of(curves, piece)
-        if not end >= now or math.isnan(curve.slope):
-            out[piece, EXPOSURE] = math.inf
-            return
         first_split, exposure, log_curves = split, 0.0, 0.0
-        while split < ages.size:
-            is_tip = tip < tips and ages[tip] <= ages[split]
-            age = ages[tip if is_tip else split]
-            until = min(age, end)
-            if lineages > 1 and until > now:
-                exposure += lineages * (lineages - 1) / 2 * intensity(curve, now, until)
-            now = until
-            if age > end:
+        while split < splits.size and end >= start:
+            sampled = ages[tip] if tip < tips else math.inf
+            while split < splits.size and splits[split] <= end and splits[split] < sampled:
+                exposure += _exposure(curve, tip - split, now, splits[split])
+                now, split = splits[split], split + 1
+                if curve.slope != 0:
+                    log_curves += log_height(curve, now)
+            if split < splits.size:
+                exposure += _exposure(curve, tip - split, now, min(sampled, end))
+                now = min(sampled, end)
+            if tip == tips or not sampled <= end:
                 break
-            if is_tip:
-                tip, lineages = tip + 1, lineages + 1
-            else:
-                split, lineages = split + 1, lineages - 1
-                log_curves += log_height(curve, age) if curve.slope != 0 else 0.0
-        out[piece, COALESCENCES], out[piece, EXPOSURE], out[piece, LOG_CURVES] = (
-            split - first_split,
-            exposure,
-            log_curves,
-        )
-        if split == ages.size:
-            return
+            tip += 1
+        out[piece, COALESCENCES], out[piece, LOG_CURVES] = split - first_split, log_curves
+        out[piece, EXPOSURE] = exposure if end >= start and not math.isnan(curve.slope) else math.inf
+        start = end
 
 
 def density_of_tallies(tallies: Matrix, levels: Vector) -> float:

@@ -136,8 +136,9 @@ def _curves(out: Matrix, kinds: Ints, recent: Vector, ancient: Vector, young: Ve
         if kinds[piece] == CONSTANT:
             out[piece, SLOPE] = 0.0
         elif young[piece] < old[piece] and 0 < recent[piece] < math.inf and 0 < ancient[piece] < math.inf:
-            ratio = ancient[piece] / recent[piece]
-            out[piece, SLOPE] = (ratio - 1 if kinds[piece] == LINEAR else log(ratio)) / (old[piece] - young[piece])
+            first, last = recent[piece], ancient[piece]
+            rise = last / first - 1 if kinds[piece] == LINEAR else log(last) - log(first)
+            out[piece, SLOPE] = rise / (old[piece] - young[piece])
         else:
             out[piece, SLOPE] = math.nan
 
