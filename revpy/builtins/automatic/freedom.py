@@ -19,7 +19,10 @@ _PARTIAL = (
     *("mvCorrelationMatrixSpecific", "mvCorrelationMatrixElementSwap", "mvVectorElementSwap", "mvElementSwap"),
     *("mvHSRFIntervalSwap", "mvTreeScale", "mvRootTime", "mvRateAge", "mvNodeRateTime", "mvConstantDistance"),
 )
-_ON_EVERY_TIME = ("mvBranchLength", "mvNodeTime", "mvSubtreeScale", "mvNodeRateTime", "mvRateAge", "mvConstantDistance")
+_ON_EVERY_TIME = (
+    *("mvBranchLength", "mvNodeTime", "mvSubtreeScale", "mvNodeRateTime", "mvRateAge", "mvConstantDistance"),
+    *("mvSpeciesNodeTime", "mvSpeciesSubtreeScale"),
+)
 
 
 class Freedom(NamedTuple):
