@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,16 @@ from revpy.errors import RevError
 from revpy.graph.model import Model
 from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic, ancestors
 from revpy.graph.types import ANY, Type, caster
-from revpy.kernels.operands import Slot, Step, Untraceable, as_operand, holds_varying, is_symbolic, replace_slots
+from revpy.kernels.operands import (
+    Slot,
+    Step,
+    Untraceable,
+    Varying,
+    as_operand,
+    holds_varying,
+    is_symbolic,
+    replace_slots,
+)
 from revpy.kernels.steps import gather, identity, python_step, scalar_step
 from revpy.kernels.types import Vector
 
@@ -62,6 +72,28 @@ def _numeric_shape(value: Any) -> tuple[int, ...] | None:
     return np.shape(value) if isinstance(value, int | float | np.ndarray) else None
 
 
+def _at_another_length(node: Deterministic, operands: Sequence[Any]) -> list[Any] | None:
+    """A value that a vector could take, if its length follows that of a Varying among its operands."""
+    if not (isinstance(node.value, list) and any(isinstance(operand, Varying) for operand in operands)):
+        return None
+    values = [parent.value for parent in node.parents]
+    longer = [[*v, *(v[-1:] or [1.0])] if isinstance(o, Varying) else v for v, o in zip(values, operands)]
+    try:
+        example: list[Any] = node.operation.compute(longer)
+    except RevError:
+        return None
+    return example if len(example) != len(node.value) else None
+
+
+def _padded(room: int, vectors: Sequence[list[float]]) -> list[float]:
+    """The length, then the elements. One that is too long does not fit, and is reported as having changed its size."""
+    return [len(vectors[0]), *vectors[0], *[0.0] * (room - len(vectors[0]))]
+
+
+def _first(cells: Vector) -> float:
+    return float(cells[0])
+
+
 def total(terms: Vector) -> float:
     result = 0.0
     for term in terms:
@@ -86,6 +118,7 @@ class Lowering:
         self.densities: dict[Stochastic, Slot] = {}
         self.hidden: dict[Stochastic, Slot] = {}  # of a clamped variable's hidden part, given the data: a prior
         self.callbacks: list[Node] = []  # the nodes that a chain has to compute in Python
+        self.confining: dict[Stochastic, Callable[[Any], Any]] = {}  # brings a start among the states that moves reach
         self._operands: dict[Node, Any] = {}
         # Each prior is made right after its variable, so a proposal outside its support ends first.
         self._lower(model.stochastic())
@@ -146,7 +179,13 @@ class Lowering:
         except Untraceable:
             pass
         deferred = Deferred(node.operation.compute, operands, tuple(parent.type for parent in parents))
-        return self._in_python(node, deferred, _numeric_shape(node.value))
+        if (example := _at_another_length(node, operands)) is None:
+            return self._in_python(node, deferred, _numeric_shape(node.value))
+        if not all(isinstance(x, float) for x in example):
+            return self._in_python(node, deferred, None)
+        room = len(example) + sum(operand.room for operand in operands if isinstance(operand, Varying))
+        cells = self._in_python(node, Deferred(partial(_padded, room), (deferred,), (node.type,)), (1 + room,))
+        return Varying(cells, 1, room, scalar_step(_first, cells), 0)
 
     def _in_python(self, node: Node, deferred: Deferred, shape: tuple[int, ...] | None) -> Any:
         self.callbacks.append(node)

@@ -1,11 +1,13 @@
 """Chains without data must give what direct simulation gives."""
 
+import json
 import math
 from pathlib import Path
 
 import numpy as np
 import pytest
 from rev import effective_size, read_trace, run, z_score
+from scipy import stats
 
 LIVING = 'for (i in 1:5) taxa[i] <- taxon("t" + i)\n'
 SERIAL = 'for (i in 1:5) taxa[i] <- taxon("t" + i, age=0.3 * (i - 1))\n'
@@ -114,6 +116,36 @@ def test_a_function_may_walk_a_changing_vector():
     )
     trace = read_trace("trace.log")
     assert trace["walked"] == pytest.approx(trace["summed"], rel=1e-5) and np.ptp(trace["walked"]) > 0
+
+
+def test_vectors_computed_from_changing_ones_change_with_them():
+    model = f"""{SERIAL}{EVENTS}years := sizes * 25
+        starts := append([0.0], changes)
+        function bounds(RealPos[] x) {{ return [min(x), max(x)] }}
+        extremes := bounds(sizes)
+        psi ~ dnCoalescentSkyline(years, times=changes, taxa=taxa); psi.clamp(psi); setOption("outputPrecision", 15)
+        mcmc(model(psi), [mnModel("trace.log")], [{EVENT_MOVES}]).run(30)"""
+    session = run(model, check=True)
+    names, *rows = (line.split("\t") for line in Path("trace.log").read_text().splitlines())
+    rows = [dict(zip(names, map(json.loads, row), strict=True)) for row in rows]
+    for row in rows:
+        assert row["years"] == pytest.approx(25 * np.array(row["sizes"])) and row["starts"] == [0, *row["changes"]]
+        assert [row["extremes[1]"], row["extremes[2]"]] == [min(row["sizes"]), max(row["sizes"])]
+        session.run(f"p <- dCoalescentSkyline(psi, {row['years']}, times={row['changes']}, taxa=taxa)")
+        assert session["p"] == pytest.approx(row["Likelihood"], rel=1e-10)
+    assert len({row["count"] for row in rows}) > 2
+
+
+@pytest.mark.parametrize(("link", "sigma"), [("ACLN", 0.3), ("ACN", 0.3), ("ACLN", 1e-9), ("ACN", 1e12)])
+def test_density_of_many_drifting_events(link, sigma):
+    session = run(f"""x ~ dnAutocorrelatedEvent(dnPoisson(200), [dnUniform(0, 10), dnExponential(2)], ["t", "n"],
+        [0, 1], ["NONE", "{link}"], ["none", "t"], [0, {sigma}], "t")
+        t <- x.getRealValues("t"); n <- x.getRealValues("n"); found <- x.lnProbability()""")
+    times, sizes = np.array(session["t"]), np.array(session["n"])
+    sd = sigma * np.diff(times, prepend=0)
+    steps = stats.norm(sizes[:-1], sd) if link == "ACN" else stats.lognorm(sd, scale=sizes[:-1])
+    rest = stats.poisson.logpmf(times.size, 200) - times.size * math.log(10) + math.log(2) - 2 * sizes[0]
+    assert session["found"] == pytest.approx(steps.logpdf(sizes[1:]).sum() + rest, rel=1e-6)
 
 
 def test_a_resumed_chain_goes_on_as_if_unbroken():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revpy.builtins.core.vectors import items, length
-from revpy.builtins.distributions.continuous import normal_density
+from revpy.builtins.distributions.continuous import Uniform, normal_density
 from revpy.builtins.distributions.declaring import distribution, fixed
 from revpy.builtins.distributions.nesting import require_support
 from revpy.builtins.registry import function
@@ -25,6 +25,7 @@ from revpy.language.display import as_text, printed
 MOST_EVENTS = 500  # a chain's memory has a fixed size
 TOO_MANY = f"there can be at most {MOST_EVENTS} events; choose an eventDistribution that keeps below that"
 INDEPENDENT, NORMAL, LOGNORMAL = range(3)
+_LARGEST_PRODUCT = 1e250
 _LINKS = {"NONE": INDEPENDENT, "ACN": NORMAL, "ACLN": LOGNORMAL}
 
 
@@ -72,15 +73,20 @@ def _step_sd(table: Matrix, column: Column, index: int) -> float:
     return float(column.sigma * (table[column.time_row, at] - (table[column.time_row, at - 1] if at else 0.0)))
 
 
+def _deviation(table: Matrix, column: Column, index: int) -> tuple[float, float]:
+    """A value's step from the one before in standard deviations, and how far one of those takes the value."""
+    x, before, sd = table[column.row, index], table[column.row, index - 1], _step_sd(table, column, index)
+    if not sd > 0 or (column.link == LOGNORMAL and not (x > 0 and before > 0)):
+        return math.inf, 1.0
+    return ((x - before) / sd, sd) if column.link == NORMAL else (log(x / before) / sd, sd * x)
+
+
 def value_density(table: Matrix, column: Column, index: int, base: Density, linked: bool) -> float:
     """That of one value: if `linked`, given the one before, else under the column's own distribution."""
-    x = table[column.row, index]
     if not linked or index == 0 or column.link == INDEPENDENT:
-        return apply(base, x)
-    before, sd = table[column.row, index - 1], _step_sd(table, column, index)
-    if not sd > 0 or (column.link == LOGNORMAL and not (x > 0 and before > 0)):
-        return -math.inf
-    return normal_density(x, before, sd) if column.link == NORMAL else normal_density(log(x), log(before), sd) - log(x)
+        return apply(base, table[column.row, index])
+    deviation, unit = _deviation(table, column, index)
+    return normal_density(deviation, 0.0, 1.0) - log(unit)
 
 
 def draw_value(rng: Rng, table: Matrix, column: Column, index: int, base: Draw, linked: bool) -> float:
@@ -90,13 +96,34 @@ def draw_value(rng: Rng, table: Matrix, column: Column, index: int, base: Draw, 
     return float(before + step if column.link == NORMAL else before * exp(step))
 
 
-def _column_density(table: Matrix, count: int, column: Column, base: Density) -> float:
-    result = 0.0
-    for index in range(column.extra + count):
-        if column.row == column.time_row and index and table[column.row, index - 1] > table[column.row, index]:
+def _drift_density(table: Matrix, size: int, column: Column) -> float:
+    """That of all values but the first. Logarithms are most of its cost, so the units share one."""
+    result, product = 0.0, 1.0
+    for index in range(1, size):
+        deviation, unit = _deviation(table, column, index)
+        result += normal_density(deviation, 0.0, 1.0)
+        if 1 / _LARGEST_PRODUCT < product * unit < _LARGEST_PRODUCT:
+            product *= unit
+        else:
+            result, product = result - log(product) - log(unit), 1.0
+    return result - log(product)
+
+
+def _column_density(table: Matrix, count: int, column: Column, base: Density, is_flat: bool) -> float:
+    values = table[column.row, : column.extra + count]
+    if not values.size:
+        return 0.0
+    if column.link != INDEPENDENT:
+        return apply(base, values[0]) + _drift_density(table, values.size, column)
+    result, least, greatest = 0.0, values[0], values[0]
+    for value in values:
+        if column.row == column.time_row and value < greatest:
             return -math.inf
-        result += value_density(table, column, index, base, True)
-    return result
+        if is_flat:
+            least, greatest = min(least, value), max(greatest, value)
+        else:
+            result, greatest = result + apply(base, value), value
+    return values.size * min(apply(base, least), apply(base, greatest)) if is_flat else result
 
 
 def _count_density(count: float, base: Density) -> float:
@@ -133,8 +160,10 @@ class IndependentEvents(Family):
 
     def log_density(self, state: Events, *parameters: Any) -> Any:
         counts, bases = parameters[:2]
+        flat = [isinstance(base.family, Uniform) for base in bases]
         terms = [
-            scalar_step(_column_density, state.table, state.number, c, bases[c.row]) for c in self.columns(*parameters)
+            scalar_step(_column_density, state.table, state.number, column, bases[column.row], flat[column.row])
+            for column in self.columns(*parameters)
         ]
         return scalar_step(total, gather([scalar_step(_count_density, state.number, counts), *terms]))
 
