@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `revpy --version` and the cache keys load nothing.
 _HOMES = {"Session": "session", "RevError": "errors", "to_pandas": "frames", "to_arviz": "frames"}

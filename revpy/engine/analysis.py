@@ -1,7 +1,7 @@
 """An analysis: runs side by side, the files that they write, and their checkpoints."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -121,6 +121,8 @@ class Analysis:
         if {path.resolve() for path in checkpoint} & {path.resolve() for path in logs}:
             raise RevError(f"the checkpoint would overwrite the log '{request.checkpoint}'; give it another name")
         outputs.check_writable([*logs, *checkpoint])
+        if not self._has_logged:
+            self._follow_logs(())
         if not request.log:
             return
         doomed = [path for path in checkpoint if path.resolve() not in self._own_checkpoints]
@@ -195,13 +197,15 @@ class Analysis:
                     f"{len(self.replicates)} of {len(self.replicates[0].chains)}"
                 )
             for (sampler, chain), snapshot in zip(self.members, saved["chains"]):
-                snapshots.restore(sampler, chain, snapshot)
+                other_moves = snapshots.restore(sampler, chain, snapshot)
                 self._compare_densities(chain, snapshot["log densities"], saved["revpy"])
             marks = self.team.lead(lambda: self._check_logs(saved["logs"]))
         except RevError as error:
             for member, snapshot in zip(self.members, before):
                 snapshots.restore(*member, snapshot)
             raise RevError(f"the checkpoint '{path}' does not belong to this analysis: {error.message}") from None
+        if other_moves:
+            self.notify(f"warning: '{path}' had other automatic moves, so these learn afresh: {other_moves}")
         for replicate, snapshot in zip(self.replicates, saved["runs"]):
             replicate.restore(snapshot)
         for (watch, tag), snapshot in zip(self._watches(), saved["watched"]):
@@ -228,8 +232,13 @@ class Analysis:
         for name, mark in marks.items():
             if outputs.mark(Path(name), mark[0]) != mark:
                 raise RevError(f"the log '{name}' is not the one that was being written then; move it away first")
-        for replicate in self.replicates:
-            for recording in replicate.sampler.recordings:
-                if (path := recording.path(replicate.tag)) and str(path) in marks:
-                    recording.check_continues(path)
+        self._follow_logs(marks)
         return marks
+
+    def _follow_logs(self, resumed: Collection[str]) -> None:
+        """Tell each monitor which of its files go on: those that are resumed, and any that it appends to."""
+        for sampler in dict.fromkeys(replicate.sampler for replicate in self.replicates):
+            for recording in sampler.recordings:
+                paths = filter(None, (recording.path(r.tag) for r in self.replicates if r.sampler is sampler))
+                kept = [path for path in paths if recording.append or str(path) in resumed]
+                recording.follow([path for path in kept if path.is_file() and path.stat().st_size])

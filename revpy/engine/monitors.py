@@ -45,8 +45,8 @@ class Recording:
     def sink(self, run: Run) -> AbstractContextManager[Sink]:
         raise NotImplementedError
 
-    def check_continues(self, path: Path) -> None:
-        """Raise a RevError unless its rows can follow those in this file."""
+    def follow(self, paths: Sequence[Path]) -> None:
+        """From now on write rows that can follow those in these files, if there are any, or raise a RevError."""
 
     def combine(self, tags: Sequence[str], how: str) -> None:
         """Merge what the runs wrote: "mixed" or "sequential"."""

@@ -51,6 +51,7 @@ class Sampler:
         self.recipe, self.lowering = recipe, Lowering(recipe.model.duplicate())
         self._mailbox, self._probes = Scratch(1, dtype="int64"), False
         every = [self._build(move) for move in recipe.moves]
+        self.scripted_count = sum(built.move.weight > 0 for built in every)  # the automatic moves follow these
         if recipe.choose_more:
             every += [self._build(move) for move in recipe.choose_more(self.lowering, every)]
         self.moves = [built for built in every if built.move.weight > 0]

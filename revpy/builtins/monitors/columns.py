@@ -39,6 +39,7 @@ class Columns(NamedTuple):
     style: str = "%s"
     text: Callable[[Vector], str | list[str]] | None = None
     block: Block | None = None
+    optional: bool = False  # an earlier revpy did not write these, so a log may go on without them
 
     def texts(self, rows: Matrix, separator: str) -> list[str]:
         """What `block` gives, or would."""

@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from revpy import __version__
 from revpy.builtins.monitors.columns import (
     Columns,
@@ -17,6 +19,7 @@ from revpy.builtins.monitors.columns import (
     score_columns,
     variable_columns,
 )
+from revpy.builtins.monitors.layouts import layout_of
 from revpy.builtins.registry import F, declare, mutator
 from revpy.engine.lowering import Lowering
 from revpy.engine.monitors import Monitor, Recording, Run, Sink, tagged
@@ -76,9 +79,9 @@ class TraceFile(Recording):
     version: bool
 
     def __post_init__(self) -> None:
-        self.format = RowFormat(self.columns, self.separator)
+        self.format = self._own_format = RowFormat(self.columns, self.separator)
         self.operands = self.format.operands
-        self.header = self.separator.join(self.format.names) + "\n"
+        self._cells: Any = slice(None)
 
     def path(self, tag: str) -> Path:
         return tagged(expanded(self.filename), tag)
@@ -88,21 +91,18 @@ class TraceFile(Recording):
         path = self.path(run.tag)
         with naming_failures(path), open_for_writing(path, append=self.append or run.resumed) as file:
             if not file.seekable() or file.tell() == 0:
-                file.write(f"# revpy {__version__}\n" * self.version + self.header)
-            elif not run.resumed:
-                self.check_continues(path)
+                file.write(f"# revpy {__version__}\n" * self.version + self.separator.join(self.format.names) + "\n")
 
             def write(rows: Matrix) -> None:
                 with naming_failures(path):
-                    file.write(self.format.text(rows))
+                    file.write(self.format.text(np.ascontiguousarray(rows[:, self._cells])))
                     file.flush()
 
             yield write
 
-    def check_continues(self, path: Path) -> None:
-        with path.open(encoding="utf-8", errors="replace") as file:
-            if next((line for line in file if not line.startswith("#")), "") != self.header:
-                raise RevError(f"cannot append to {path}: it has other columns than this monitor")
+    def follow(self, paths: Sequence[Path]) -> None:
+        own = self._own_format, slice(None)
+        self.format, self._cells = layout_of(paths, self.columns, self.separator) if paths else own
 
     def combine(self, tags: Sequence[str], how: str) -> None:
         with ExitStack() as stack:
@@ -186,6 +186,8 @@ def model_columns(lowering: Lowering, added: list[Node], digits: int, *arguments
     excluded = [exclude] if isinstance(exclude, str) else exclude
     rates = [] if stochastic_only else rates_read(lowering)
     columns = variable_columns(lowering, [*model_variables(lowering, stochastic_only), *rates, *added], digits)
+    of_rates = [group.names for group in variable_columns(lowering, rates, digits)]
+    columns = [group._replace(optional=True) if group.names in of_rates else group for group in columns]
     kept = [c for c in columns if c.names and not any(f"{c.names[0]}[".startswith(f"{name}[") for name in excluded)]
     return score_columns(lowering, scores, digits) + kept
 

@@ -1,6 +1,7 @@
 """The report after a run: what was written, and whether the samples can be trusted."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -27,13 +28,20 @@ _FEWEST_SAMPLES = 20
 _MOST_VARIABLES, _MOST_NUMBERS, _MOST_ROWS, _MOST_TREES = 1000, 1 << 21, 1 << 14, 500
 
 
+def _place_in_checkpoints(group: Columns) -> list[Any]:
+    """A checkpoint holds the rows without their names, so this order is part of its format."""
+    parts = re.split(r"\[(\d+)\]", "".join(group.names[:1]).lower())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
 class Vitals(Watch):
     """The likelihood, the prior, the free numbers (or an even selection of them) and the topologies."""
 
     def __init__(self, lowering: Lowering, interval: int) -> None:
         variables = list(model_variables(lowering, stochastic_only=True))
         chosen = variables[:: math.ceil(len(variables) / _MOST_VARIABLES) or 1]
-        columns: list[Columns] = score_columns(lowering, (False, True, True), 7) + variable_columns(lowering, chosen, 7)
+        columns: list[Columns] = score_columns(lowering, (False, True, True), 7)
+        columns += sorted(variable_columns(lowering, chosen, 7), key=_place_in_checkpoints)
         numeric = [group for group in columns if not group.text]
         self.names = [name for group in numeric for name in group.names]
         operands = [lowering.operand(node) for node in lowering.states]
