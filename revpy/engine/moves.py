@@ -86,6 +86,7 @@ class Proposal(NamedTuple):
     lesson: Bound | None = None  # called after each proposal; its first operand is the move's notes
     written: Scratch | None = None  # of a large block: the kernel lists here how many slots it changes, then which
     blind_spot: str = ""  # a warning about values that neither this move nor the script's others reach
+    frees: Sequence[Slot] | None = None  # the slots that it takes to any value, if not all those of its block
 
 
 class MoveContext:
@@ -224,7 +225,7 @@ def blind_spots(lowering: Lowering, moves: Sequence[tuple[Proposal, Sequence[Sto
     if names := [variable.name for variable in moved if variable not in crossing]:
         yield f"no move can change the sign of {listing(names)}; add one that can, such as mvSlide"
     yield from dict.fromkeys(proposal.blind_spot for proposal, _ in moves if proposal.blind_spot)
-    written = {slot for proposal, _ in moves for slot in proposal.block.slots}
+    written = {slot for p, _ in moves for slot in (p.block.slots if p.frees is None else p.frees)}
     stuck: dict[str, list[str]] = {}
     for variable in moved:
         if advice := variable.distribution.blind_spot(lowering.states[variable], written):

@@ -99,6 +99,23 @@ def test_a_variable_without_data_samples_its_prior_and_so_does_the_rate_under_th
     assert abs(z_score(read_trace("t.log")["rate"], 1)) < 4
 
 
+@pytest.mark.parametrize("short", [0, 1e-7, 0.02])
+def test_nodes_that_short_branches_tie_together_change_state(short):
+    text = f"(((A:1,C:{short}):{short},B:1):{short},(D:0.5,E:0.5):1.5);"
+    tree = run(
+        f"""{setup(2)}tree <- readTrees(text="{text}")[1]
+        X ~ dnPhyloCTMCDASiteIID(tree, Q, root, nSites=2); X.clamp(states)
+        for (i in 1:8) {{ a[i] := X.timeInStates(i, 1)[2]; b[i] := X.timeInStates(i, 2)[1] }}
+        mcmc(model(X), {LOG}, [mvCharacterHistory(X, lambda=0.5, weight=5)]).run(10000)"""
+    )["tree"]
+    trace = read_trace("t.log")
+    for branch in np.flatnonzero(tree.lengths[:-1]):
+        for name, site, weights in ("a", 0, [0, 1, 0]), ("b", 1, [1, 0, 0]):
+            mean = likelihood(tree, 1, site, branch, np.diag(weights)) / likelihood(tree, 1, site)
+            column = trace[f"{name}[{branch + 1}]"]
+            assert abs(z_score(column, mean)) < 4 if np.ptp(column) else column[0] == pytest.approx(mean, abs=1e-10)
+
+
 @pytest.mark.parametrize("generations", [20_000, pytest.param(400_000, marks=pytest.mark.slow)])
 def test_a_moving_tree_has_the_posterior_that_it_has_without_histories(generations):
     traces = []
@@ -156,7 +173,10 @@ def test_a_start_is_found_when_the_first_rates_allow_no_history():
 
 @pytest.mark.parametrize(
     ("moves", "warning"),
-    [("mvScale(rate)", "no move changes X"), ('mvCharacterHistory(X, graph="branch")', "states of the nodes in X")],
+    [
+        ("mvScale(rate)", "no move changes X"),
+        *((f'mvCharacterHistory(X, graph="{g}")', "states of the nodes in X") for g in ("branch", "tip", "root")),
+    ],
 )
 def test_frozen_histories_are_pointed_out(moves, warning, capsys):
     run(f"{setup()}{MODEL}mcmc(model(X), {LOG}, [{moves}])")
@@ -173,6 +193,7 @@ def test_frozen_histories_are_pointed_out(moves, warning, capsys):
         ("dnPhyloCTMCDASiteIID(tree, Q, pInv=0.1)", "one rate"),
         ("Z ~ dnPhyloCTMCDASiteIID(tree, Q, branchRates=1e7)", "million changes"),
         (f"mcmc(model(X), {LOG}, [mvCharacterHistory(X, fnJC(2))])", "of 3 states"),
+        (f"mcmc(model(X), {LOG}, [mvCharacterHistory(X, fnFreeK([0, 1, 1, 1, 1, 1]))])", "never be drawn"),
         (f"Z ~ dnPhyloCTMC(tree, Q, nSites=1); mcmc(model(Z), {LOG}, [mvCharacterHistory(Z)])", "is from dnPhyloCTMC"),
         (f'tree <- readTrees(text="((A:1,D:1):1,B:2);")[1]; mcmc(model(X), {LOG}, {MOVES})', "set them last"),
         ('Z ~ dnPhyloCTMCDASiteIID(readTrees(text="((A:0,B:0):1,D:1);")[1], Q); Z.clamp(states)', "distance 0"),

@@ -25,6 +25,7 @@ from revpy.phylo.markov.paths import MOST_JUMPS, draw_path
 from revpy.phylo.topology import Topology
 
 FORWARD_TRIES = 12  # they cost about as much as one draw by uniformisation
+_SHORT = 0.05  # of the mean time of a branch
 
 
 def _following(rng: Rng, q: Matrix, state: int) -> int:
@@ -92,26 +93,58 @@ def draw_records(records: Cube, rng: Rng, parents: Ints, states: IntMatrix, spee
 
 
 class Surroundings(NamedTuple):
-    """What the state of a node is drawn from. With no transition matrices, it stays as it is."""
+    """What the states of nodes are drawn from. With no transition matrices, they stay as they are."""
 
     transitions: Cube
     root: Vector
     allowed: Cube  # tip x site x state
-    chances: Vector
+    short: float  # the ends of a branch with no more time than this can hardly change state but together
+    below: Matrix  # node x state: in proportion to the chance of the states that stay below the node
 
 
-def _draw_state(rng: Rng, records: Cube, node: int, site: int, children: Ints, given: Surroundings) -> int:
-    """Given the states of its neighbours; -1 if none is possible."""
-    chances, start = given.chances, int(records[node, site, START])
-    for state in range(chances.size):
-        chances[state] = given.transitions[node, start, state] if node < records.shape[0] - 1 else given.root[state]
-        if children.size == 0:
-            chances[state] *= given.allowed[node, site, state]
-    for child in children:
-        total = chances.sum()  # lest a wide polytomy underflow
-        for state in range(chances.size):
-            chances[state] *= given.transitions[child, state, int(records[child, site, END])] / total
-    return random_category(rng, chances) if chances.sum() > 0 else -1
+def short_time(times: Vector) -> float:
+    return float(_SHORT * times.sum() / times.size)
+
+
+def _children(tree: Topology, node: int) -> Ints:
+    return tree.children[tree.first_child[node] : tree.first_child[node + 1]]
+
+
+def _list_branches(written: Ints, tree: Topology, times: Vector, given: Surroundings) -> None:
+    """After the first, those below it and below any short ones among them. Each comes after its parent."""
+    place = 1
+    while place <= written[0]:
+        if place == 1 or times[written[place]] <= given.short:
+            for child in _children(tree, written[place]):
+                written[0] += 1
+                written[written[0]] = child
+        place += 1
+
+
+def _prune(records: Cube, site: int, branches: Ints, tree: Topology, times: Vector, given: Surroundings) -> None:
+    below, n = given.below, given.below.shape[1]
+    for place in range(branches.size - 1, -1, -1):
+        node = branches[place]
+        if place and times[node] > given.short:
+            continue
+        for state in range(n):
+            below[node, state] = given.allowed[node, site, state] if node < given.allowed.shape[0] else 1.0
+        for child in _children(tree, node):
+            total, end = below[node].sum(), int(records[child, site, END])  # scaled, lest a wide polytomy underflow
+            for state in range(n if total > 0 else 0):
+                chance = given.transitions[child, state, end]
+                if times[child] <= given.short:
+                    chance = 0.0
+                    for other in range(n):
+                        chance += given.transitions[child, state, other] * below[child, other]
+                below[node, state] *= chance / total
+
+
+def _draw_state(rng: Rng, below: Vector, before: Vector) -> int:
+    """-1 if none is possible."""
+    for state in range(below.size):
+        below[state] *= before[state]
+    return random_category(rng, below) if below.sum() > 0 else -1
 
 
 def redraw(
@@ -127,29 +160,32 @@ def redraw(
 ) -> float:
     """Draw anew the branch above one of the nodes and, if its state is drawn too, the branches below it.
 
-    That is done for one site, and for each other with probability `share`. The new paths are a draw from their
-    distribution given all the others, so the Hastings ratio is that of their densities.
+    The nodes that short branches tie to it are drawn with it. That is done for one site, and for each other with
+    probability `share`. The new paths are a draw from their distribution given all the others, and which they are
+    does not depend on the histories, so the Hastings ratio is that of their densities.
     """
     node, sites, moves_state = nodes[random_index(rng, nodes.size)], records.shape[1], given.transitions.size > 0
-    children = tree.children[tree.first_child[node] : tree.first_child[node + moves_state]]
-    written[0], written[1] = 1 + children.size, node
-    for place in range(children.size):
-        written[2 + place] = children[place]
-    ratio, chosen = 0.0, random_index(rng, sites) if sites > 1 else 0
+    written[0], written[1] = 1, node
+    if moves_state:
+        _list_branches(written, tree, speeds.times, given)
+    branches, ratio, chosen = written[1 : 1 + written[0]], 0.0, random_index(rng, sites) if sites > 1 else 0
     for site in range(sites):
         if site != chosen and rng.random() >= share:
             continue
-        old = int(records[node, site, END])
-        state = _draw_state(rng, records, node, site, children, given) if moves_state else old
-        if state < 0:
-            return -math.inf
-        for branch in written[1 : 2 + children.size]:
-            record = records[branch, site]
-            if branch == records.shape[0] - 1:
-                ratio += log(given.root[old]) - log(given.root[state])
-                set_unchanging(record, state)
+        if moves_state:
+            _prune(records, site, branches, tree, speeds.times, given)
+        for branch in branches:
+            record, is_root = records[branch, site], branch == records.shape[0] - 1
+            start = int(record[START] if branch == node else records[tree.parents[branch], site, END])
+            end = int(record[END])
+            if moves_state and (branch == node or speeds.times[branch] <= given.short):
+                end = _draw_state(rng, given.below[branch], given.root if is_root else given.transitions[branch, start])
+                if end < 0:
+                    return -math.inf
+            if is_root:
+                ratio += log(given.root[start]) - log(given.root[end])
+                set_unchanging(record, end)
                 continue
-            start, end = (int(record[START]), state) if branch == node else (state, int(record[END]))
             ratio += path_density(record, speeds, branch)
             if not draw_record(record, rng, speeds, branch, start, end, tries):
                 return -math.inf
