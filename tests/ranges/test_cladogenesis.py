@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from markov.slow_markov import tips_of
-from ranges.slow_ranges import across, branch_matrices, dec_events, dec_rates, likelihood
+from ranges.slow_ranges import across, branch_matrices, dec_events, dec_rates, likelihood, ranges_of
 from rev import error, read_trace, run, value
 from scipy import linalg, special, stats
 
@@ -93,6 +93,29 @@ def test_density(model):
     assert [session["density"], *session["by_site"]] == pytest.approx([expected] * 2, rel=1e-11)
 
 
+@pytest.mark.parametrize("largest", [2, 5])
+def test_islands_that_emerge_above_the_root_at_a_node_and_between_nodes(largest):
+    """Nothing enters or leaves an island before it emerges. The data are in another order than the tree."""
+    cells = dict(zip("ECAFDB", ["1????", "0?100", "00011", "01000", "?0001", "00010"]))
+    Path("x.tsv").write_text("".join("\t".join([name, *row]) + "\n" for name, row in cells.items()))
+    rng, ends, ranges = np.random.default_rng(1), [9, 2.5, 1.1, 0], ranges_of(5, largest)
+    losses, gains = np.diag(rng.random(5)), [np.pad(rng.random((n, n)), (0, 5 - n)) for n in (1, 3, 4, 5)]
+    matrices = ", ".join(f"fnDECRateMatrix({g.tolist()}, {losses.tolist()}, maxRangeSize={largest})" for g in gains)
+    session = run(f"""tree <- readTrees(text="{NEWICK}")[1]
+    events <- fnDECCladoProbs(simplex(1, 2, 3), 5, {largest}, eventTypes=["s", "a", "j"])
+    x ~ dnPhyloCTMCClado(tree, fnEpoch([{matrices}], {ends}, rep(1, 4)), events, branchRates=0.6, nSites=1)
+    areas <- readDelimitedCharacterData("x.tsv", type="Standard", stateLabels="01", header=FALSE)
+    x.clamp(formatDiscreteCharacterData(areas, "DEC", {len(ranges)}))
+    density <- x.lnProbability()""")
+    tree, cube = session["tree"], dec_events(5, {"s": 1, "a": 2, "j": 3}, largest)
+    tips = [[all(c in ("?", str(r >> i & 1)) for i, c in enumerate(cells[n])) for r in ranges] for n in tree.names]
+    epochs = [(dec_rates(table, losses, largest), end, True) for table, end in zip(gains, ends)]
+    cubes = [cube if tree.lengths[list(children)].all() else None for children in tree.child_lists]
+    root = np.full(len(ranges), 1 / len(ranges))
+    expected = likelihood(tree, np.array(tips, float), branch_matrices(tree, epochs, 0.6), cubes, root)
+    assert session["density"] == pytest.approx(np.log(expected), rel=1e-10)
+
+
 @pytest.mark.parametrize("model", ["mixed", "no splits"])
 def test_many_sites(model):
     session = run(f"{SETUP}x ~ {MODELS[model].replace('nSites=1', 'nSites=40')}\ndensity <- x.lnProbability()")
@@ -144,6 +167,21 @@ def test_the_caches_follow_a_moving_tree(model):
     mcmc(model(x), [mnModel(filename="a.log", printgen=1)], moves).run(100)"""
     run(script, check=True)
     assert len(set(read_trace("a.log")["Likelihood"])) > 50
+
+
+@pytest.mark.parametrize(
+    "arguments", ["fnEpoch([old, new, old], ends, [1, 1, 1]), events", "new, fnEpochCladoProbs(layers, ends)"]
+)
+def test_a_chain_keeps_epochs_in_order(arguments):
+    run(f"""{SETUP}later ~ dnUniform(0, 5)
+    later.setValue(1)
+    ends := v(end, later, 0.0)
+    layers := [events, copies, events]
+    x ~ {CLADO(arguments)}
+    x.clamp(data)
+    mcmc(model(x), [mnModel("a.log", printgen=1)], [mvSlide(end, 4), mvSlide(later, 4)]).run(300)""")
+    gaps = read_trace("a.log")["end"] - read_trace("a.log")["later"]
+    assert 0 <= gaps.min() < 1
 
 
 def test_fossils_become_sampled_ancestors_and_tips_again():

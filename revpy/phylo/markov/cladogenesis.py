@@ -1,5 +1,6 @@
 """The probabilities of what becomes of a state when its lineage splits."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -84,6 +85,14 @@ def _epochs_of_nodes(out: Ints, ages: Vector, ends: Vector) -> None:
             out[node] += 1
 
 
+def _if_in_order(out: Vector, chances: Vector, ends: Vector) -> None:
+    factor = 1.0
+    for epoch in range(1, ends.size):
+        factor = math.nan if ends[epoch] > ends[epoch - 1] else factor
+    for event in range(out.size):
+        out[event] = factor * chances[event]
+
+
 def _skip_sampled_ancestors(out: Ints, layers: Ints, parents: Ints, ages: Vector, tips: int) -> None:
     for node in range(out.size):
         out[node] = layers[node]
@@ -103,6 +112,8 @@ def splits_on(tree: Any, given: Cladogenesis | EpochCladogenesis | list[Cladogen
     if tree.ages is not None:
         layers = array_step((nodes,), _skip_sampled_ancestors, layers, tree.parents, tree.ages, tree.tip_count)
     events, chances = on_common_events(parts, ordered=False)
+    if isinstance(given, EpochCladogenesis):
+        chances = array_step((size_of(chances),), _if_in_order, chances, given.ends)
     firsts = events[:, 0].searchsorted(np.arange(parts[0].states + 1))
     return Splits(firsts, events[:, 1:].astype(np.uint16), chances, layers)
 
