@@ -187,6 +187,7 @@ def test_columns_can_come_from_several_logs():
         ([("rate", "p"), (1, "[0.5,0.3]")], "sum to 0.8"),
         ([("rate", "p"), (1, "[0.5,0.5]"), (-1, "[0.5,0.5]")], "line 3: cannot read 'rate'"),
         ([("rate", "p"), (1, "[0.5,0.5]"), ("NA", "[0.5,0.5]")], "should hold numbers"),
+        ([("rate", "p"), ("inf", "[0.5,0.5]")], "should hold numbers"),
         ([("rate", "p"), (1, "[0.5,0.5]"), ("rate", "p")], "header is repeated"),
         ([("rate", "p")], "no samples"),
     ],
@@ -201,6 +202,7 @@ def test_a_trace_that_does_not_suit_the_model_is_refused(rows, message):
     ("tree", "message"),
     [
         ("(A:1,B:1,C:1);", "[&index=...]"),
+        ("(A:1,B:1\0,C:1);", "control character"),
         ("(A[&index=1]:1,B[&index=2]:1,Z[&index=3]:1)[&index=4];", "the tips C, Z"),
         ("(A[&index=1]:1,B[&index=4]:1,C[&index=3]:1)[&index=2];", "the tips first"),
     ],

@@ -11,14 +11,14 @@ from revpy.builtins.distributions.events import Events
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.errors import RevError, listing
 from revpy.formats.newick import number_or_nan
-from revpy.formats.newick_reading import NewickReader
+from revpy.formats.newick_reading import NewickReader, refuse_control_characters
 from revpy.formats.nexus import Document
 from revpy.graph.types import INTEGER, REAL_POS, SIMPLEX, Type, caster, fits, scalar_type
 from revpy.kernels.types import Vector
 from revpy.language.display import brief
 from revpy.phylo.taxon import name_key
 from revpy.phylo.tree import Tree
-from revpy.phylo.tree_edits import dated, with_ages
+from revpy.phylo.tree_edits import YOUNGEST_AGE, dated, with_ages, youngest_age
 
 _WORD = re.compile(r"[^\s,\[\]]+")
 _TRUTH = {"TRUE": "1", "FALSE": "0"}
@@ -28,7 +28,7 @@ _ROUNDING = 1e-3  # of a sum, even in a log with few digits
 def numbers_in(text: str) -> Vector:
     try:
         numbers = np.array([_TRUTH.get(word.upper(), word) for word in _WORD.findall(text)], float)
-        if not np.isnan(numbers).any():
+        if np.isfinite(numbers).all():
             return numbers
     except ValueError:
         pass
@@ -69,7 +69,7 @@ def _unrounded(numbers: Any, type_: Type) -> Any:
 def _number(_: float, text: str, type_: Type) -> Any:
     """A model may have thousands of these, and most cells need no more than this."""
     number = number_or_nan(text)
-    return number if number >= 0 else _array(0.0, text, type_)
+    return number if 0 <= number < np.inf else _array(0.0, text, type_)
 
 
 @value_from.register
@@ -96,7 +96,8 @@ def _events(example: Events, text: str, _: Type) -> Events:
 def _tree(example: Tree, text: str, _: Type) -> Tree:
     """Its nodes keep the numbers that they had in the chain, so values by branch stay on their branches."""
     text = text.strip().removesuffix(";")
-    read = NewickReader(Document("the tree", text), 0, len(text), keep_index=True).read()
+    refuse_control_characters(document := Document("the tree", text))
+    read = NewickReader(document, 0, len(text), keep_index=True).read()
     places = _places(read)
     order = np.argsort(places).tolist()
     known = dict(zip(example.tips_by_key, example.taxa))
@@ -110,7 +111,8 @@ def _tree(example: Tree, text: str, _: Type) -> Tree:
         return tree
     timed = replace(dated(tree), taxa=tree.taxa)
     assert timed.ages is not None
-    return with_ages(timed, timed.ages + example.ages[: example.tip_count].min())  # lengths do not say when it ends
+    note = read.node_annotations[read.root].get(YOUNGEST_AGE)  # which RevBayes does not write
+    return with_ages(timed, timed.ages + (youngest_age(note) if note else example.ages[: example.tip_count].min()))
 
 
 def _places(tree: Tree) -> list[int]:
