@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from revpy.formats.tables import as_cell
 
 OPEN_END = "[]"
-_LAST_HEADING = re.compile(rf'(?:^|([^\w."]))"?[\w.]+{re.escape(OPEN_END)}"?(?:\1|\s)*$')
+_LAST_HEADING = re.compile(rf'(?:^|([^\w."]))"?[\w.]+(?:\[\d+\])*{re.escape(OPEN_END)}"?(?:\1|\s)*$')
 
 
 def folding(lines: Iterable[str]) -> Callable[[list[str]], list[str]]:

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revpy.builtins.monitors.changing_trees import tree_text
+from revpy.builtins.monitors.changing_vectors import vector_block
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.engine.lowering import Lowering, realise
 from revpy.formats.numbers import Template
+from revpy.formats.ragged_rows import OPEN_END
 from revpy.formats.tables import as_cell
 from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic
 from revpy.graph.types import BOOL, INTEGER, REAL, Type, fits, scalar_type
@@ -40,6 +42,13 @@ class Columns(NamedTuple):
     text: Callable[[Vector], str | list[str]] | None = None
     block: Block | None = None
     optional: bool = False  # an earlier revpy did not write these, so a log may go on without them
+    other_layout: tuple[list[str], Block] | None = None  # a changing vector has one field, or one for each element
+
+    def relaid(self) -> "Columns":
+        if not (self.other_layout and self.block):
+            return self
+        names, block = self.other_layout
+        return self._replace(names=names, block=block, other_layout=(self.names, self.block))
 
     def texts(self, rows: Matrix, separator: str) -> list[str]:
         """What `block` gives, or would."""
@@ -81,12 +90,9 @@ def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> I
         operands, write = tree_text(operand)
         yield Columns([name], operands, text=write)
     elif isinstance(operand, Varying):
-        number = f"{{:.{_VECTOR_DIGITS if digits == 7 else digits}g}}".format
-
-        def vector(cells: Vector) -> str:
-            return f"[{','.join(map(number, operand._replace(cells=cells[1:], used=cells[0]).as_value()))}]"
-
-        yield Columns([name], [operand.used, operand.cells], text=vector)
+        style = f"%.{_VECTOR_DIGITS if digits == 7 else digits}g"
+        field, fields = vector_block(operand, style, True), vector_block(operand, style, False)
+        yield Columns([name], [operand.used, operand.cells], block=field, other_layout=([name + OPEN_END], fields))
     else:
         slots, value = sampler(operand, type_)
         text = lru_cache(maxsize=1)(lambda cells: _cell(value(np.frombuffer(cells)), digits))

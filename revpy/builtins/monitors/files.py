@@ -156,10 +156,14 @@ def file_columns(lowering: Lowering, variables: list[Node], digits: int, *scores
     """Log the given variables, in order of name.
 
     `posterior`, `likelihood` and `prior` each add a column with that log density.
+    If only the last variable changes its length, each element has a field, so the rows differ in length.
 
     > monitors.append(mnFile(mu, filename="output/mu.log", printgen=10))
     """
-    return score_columns(lowering, scores, digits) + variable_columns(lowering, variables, digits)
+    columns = score_columns(lowering, scores, digits) + variable_columns(lowering, variables, digits)
+    if columns and not any(group.other_layout for group in columns[:-1]):
+        columns[-1] = columns[-1].relaid()
+    return columns
 
 
 @file_monitor(f"mnProbability({SCORES})")

@@ -36,6 +36,7 @@ def _order(columns: Sequence[Columns], names: list[str], separator: str) -> list
 def layout_of(paths: Sequence[Path], columns: Sequence[Columns], separator: str) -> tuple[RowFormat, Ints]:
     """The format of rows that can follow those in the files, and the cells of a sample that it takes."""
     first = _names_in(paths[0], separator)
+    columns = [group.relaid() if group.other_layout and group.names[0] not in first else group for group in columns]
     order = _order(columns, first, separator)
     row_format = RowFormat([columns[number] for number in order or []], separator)
     if order is None or first[0] != row_format.names[0]:
