@@ -129,6 +129,15 @@ def test_joint_moves_keep_the_prior(name):
     """Only joint moves change the species tree here, and gene trees without data must leave it to its prior."""
     session = run(MODEL + joint_moves([name, "mvSpeciesNarrow", "mvSpeciesTreeScale"]) + "chain.run(60000)")
     assert not session["chain"].sampler.lowering.callbacks
+    assert_prior_is_kept()
+
+
+def test_automatic_moves_carry_the_gene_trees_along():
+    run(MODEL + 'mcmc(model(psi), [mnModel("trace.log")], VectorMoves()).run(15000)')
+    assert_prior_is_kept()
+
+
+def assert_prior_is_kept():
     trace = read_trace("trace.log")
     # Two of four tips meet at the root in 5/9 of the labelled histories, at 2/3 of its age in 5/18, else at 1/3.
     expected = {"root": 1.5, "span": 4.5, "split": 1.5 * (5 / 9 + 5 / 27 + 1 / 18), "met[1]": 0.3, "met[2]": 0.25}

@@ -6,6 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
+import revpy.builtins.coalescents.moves
 import revpy.builtins.histories.moves
 import revpy.builtins.moves.events
 import revpy.builtins.moves.integers
@@ -16,6 +19,7 @@ from revpy.builtins.automatic import blocks, singles, trees
 from revpy.builtins.automatic.freedom import Freedom, allowed_by, whole_freedom
 from revpy.builtins.automatic.parts import Parts, distribution_of, element_distribution, is_smooth, movable_of
 from revpy.builtins.automatic.structure import Group, Structure
+from revpy.builtins.coalescents.species import GeneTree
 from revpy.builtins.distributions.events import AutocorrelatedEvents, IndependentEvents
 from revpy.builtins.distributions.mixtures import Mixture, ReversibleJump
 from revpy.builtins.distributions.proportions import Multinomial
@@ -23,7 +27,7 @@ from revpy.builtins.histories.ctmc import AugmentedCTMC
 from revpy.builtins.moves.declaring import move_named
 from revpy.builtins.tree_priors.constrained import innermost
 from revpy.builtins.tree_priors.empirical import EmpiricalTree
-from revpy.builtins.tree_priors.family import TreePrior
+from revpy.builtins.tree_priors.family import TreePrior, ages_of
 from revpy.engine.charts import GROUP, SHIFT, SPREAD, TOTAL
 from revpy.engine.learning import Budget
 from revpy.engine.lowering import Lowering
@@ -55,6 +59,9 @@ class _Chooser:
         self.contests: dict[Stochastic, _Contest] = {}
         states = lowering.states
         self.trees = {v: states[v] for v in freedom if isinstance(states[v], LiveTree) and self._has_tree_moves(v)}
+        self.genes: dict[int, list[Stochastic]] = {}  # by the identity of their species tree's operand
+        for gene in (v for v in self.trees if isinstance(innermost(v.distribution).family, GeneTree)):
+            self.genes.setdefault(id(innermost(distribution_of(lowering, gene)).parameters[0]), []).append(gene)
         smooth = [v for v, own in freedom.items() if own.values and is_smooth(movable_of(lowering, v))]
         self.structure = Structure(lowering, smooth)
 
@@ -171,6 +178,22 @@ class _Chooser:
         if timed and self.insists and not innermost(variable.distribution).family.follows_parameters:
             self.named("mvRootTimeSlide", variable, weight=2)
 
+    def _add_species_moves(self, variable: Stochastic) -> None:
+        """Gene trees hem in a species tree that moves without them."""
+        own, tree = self.freedom[variable], self.trees[variable]
+        genes = self.genes.get(id(self.lowering.operand(variable)))
+        if not genes or np.any(ages_of(tree.frame.example)[: tree.tip_count]):  # fossils may be sampled ancestors
+            return
+        inner, dated = tree.root - tree.tip_count, [gene for gene in genes if self.freedom[gene].values]
+        for name, weight, carried in (
+            ("mvSpeciesNarrow", inner * own.form, [gene for gene in genes if self.freedom[gene].form]),
+            ("mvSpeciesNodeTimeSlideUniform", inner * own.values, dated),
+            ("mvSpeciesTreeScale", 2 * self.insists, dated),
+        ):
+            if weight and carried:
+                added = tuple((node, None) for node in self._nodes(carried))
+                self.add(move_named(name, self.originals[variable], weight=weight * self.share, added=added))
+
     def _add_event_moves(self, variable: Stochastic) -> None:
         (family, parameters), (values, count) = distribution_of(self.lowering, variable), self.freedom[variable]
         for linked in [False, True][: 1 + isinstance(family, AutocorrelatedEvents)] if count else ():
@@ -205,6 +228,7 @@ class _Chooser:
         family, (values, form) = variable.distribution.family, self.freedom[variable]
         if variable in self.trees:
             self._add_tree_moves(variable)
+            self._add_species_moves(variable)
         elif isinstance(family, IndependentEvents):
             self._add_event_moves(variable)
         elif isinstance(family, AugmentedCTMC):
