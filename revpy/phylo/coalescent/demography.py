@@ -71,9 +71,11 @@ def tally(out: Matrix, ages: Vector, ends: Vector, curves: Matrix) -> None:
         first_split, exposure, log_curves = split, 0.0, 0.0
         while split < splits.size and end >= start:
             sampled = ages[tip] if tip < tips else math.inf
-            while split < splits.size and splits[split] <= end and splits[split] < sampled:
-                exposure += _exposure(curve, tip - split, now, splits[split])
-                now, split = splits[split], split + 1
+            for age in splits[split:]:
+                if not (age <= end and age < sampled):
+                    break
+                exposure += _exposure(curve, tip - split, now, age)
+                now, split = age, split + 1
                 if curve.slope != 0:
                     log_curves += log_height(curve, now)
             if split < splits.size:

@@ -109,16 +109,27 @@ def interpolated(steps: Demography) -> Demography:
     return steps._replace(curves=array_step((size_of(steps.levels), 3), _joining_lines, steps.ends, steps.levels))
 
 
+def _used(vector: Stretch) -> Vector:
+    return vector.cells[vector.start : vector.start + vector.used + vector.extra]
+
+
 def _density_of_used(
     ages: Vector, sizes: Stretch, times: Stretch, is_linear: bool, ranks: Ints, work: Demography, tallies: Matrix
 ) -> float:
-    count = times.used + times.extra
-    ends, levels, curves = work.ends[:count], work.levels[: count + 1], work.curves[: count + 1 if is_linear else 0]
-    _rank(ranks[:count], times)
-    _ranked_ends(ends, ranks, times)
-    _ranked_levels(levels, ranks, sizes, times.used, times.extra)
-    _joining_lines(curves, ends, levels)
-    tally(tallies[: count + 1], ages, ends, curves)
+    ends, levels, descents = _used(times), _used(sizes), 0
+    count = ends.size
+    for place in range(count - 1):
+        descents += ends[place] > ends[place + 1]
+    if descents or levels.size != count + 1:
+        ends, levels = work.ends[:count], work.levels[: count + 1]
+        _rank(ranks[:count], times)
+        _ranked_ends(ends, ranks, times)
+        _ranked_levels(levels, ranks, sizes, times.used, times.extra)
+    if is_linear:
+        _joining_lines(work.curves[: count + 1], ends, levels)
+        tally(tallies[: count + 1], ages, ends, work.curves[: count + 1])
+    else:  # a call of its own, which is compiled without the tests for curves
+        tally(tallies[: count + 1], ages, ends, work.curves[:0])
     return density_of_tallies(tallies, levels)
 
 
