@@ -157,6 +157,20 @@ def test_a_resumed_chain_goes_on_as_if_unbroken():
     assert Path("parts.log").read_text() == Path("whole.log").read_text()
 
 
+@pytest.mark.parametrize(
+    ("prior", "more", "warns"),
+    [
+        ("dnCoalescent(1, taxa)", "", True),
+        ('dnConstrainedTopology(dnCoalescent(1, taxa), [clade("t1", "t2")])', "", True),
+        ("dnCoalescent(1, taxa)", ", mvTreeScale(psi)", False),
+        ("dnUniformTimeTree(2, taxa)", "", False),
+    ],
+)
+def test_a_root_that_nothing_moves_is_reported(prior, more, warns, capsys):
+    chain(f"{LIVING}psi ~ {prior}", f"mvNNI(psi), mvNodeTimeSlideUniform(psi){more}", 1)
+    assert ("no move changes the age of the root of psi" in capsys.readouterr().err) == warns
+
+
 def test_a_calibrated_root_gets_a_start_far_from_the_priors_trees():
     calibration = "age := psi.rootAge()\nseen ~ dnUniform(age - 1, age + 1)\nseen.clamp(500)"
     chain(f"{SERIAL}psi ~ dnCoalescent(1, taxa)\n{calibration}", TREE_MOVES, 5)

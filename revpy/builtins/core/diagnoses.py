@@ -17,6 +17,8 @@ from revpy.graph.types import INTEGER, fits, is_number, scalar_type
 from revpy.language.display import brief
 
 _TRIES_BEFORE_CALLING_A_MOVE_STUCK = 200
+_ON_INNER_AGES = ("mvNodeTime", "mvSubtreeScale", "mvLayeredScale", "mvSpeciesNodeTime", "mvSpeciesSubtreeScale")
+_ON_TOPOLOGY = ("mvNNI", "mvNarrow", "mvFNPR", "mvSpeciesNarrow")
 _WILD_SHARE = 0.002  # of its proposals, which a move that learns may send far beyond the posterior
 
 
@@ -104,8 +106,23 @@ def about_analysis(sampler: Sampler, position: Position | None) -> Iterator[Advi
         names = listing(variable.name for variable in found)
         message = f"the script has no move for {names}, so automatic moves sample it; to hold it fixed, use setValue()"
         yield Advice(message, found[0].position)
+    yield from _frozen_roots(sampler)
     for message in blind_spots(sampler.lowering, [(built.proposal, built.variables) for built in sampler.moves]):
         yield Advice(message, position)
+
+
+def _frozen_roots(sampler: Sampler) -> Iterator[Advice]:
+    """Under a coalescent or an origin, no parameter brings the root along: the value is the state itself."""
+    moves = defaultdict(list)
+    for built in sampler.moves:
+        for variable in built.variables:
+            moves[variable].append(built.move.name)
+    for variable, names in moves.items():
+        is_dated = any(name.startswith(_ON_INNER_AGES) for name in names)
+        spared = is_dated and all(name.startswith(_ON_INNER_AGES + _ON_TOPOLOGY) for name in names)
+        if spared and sampler.lowering.operand(variable) is sampler.lowering.states[variable]:
+            message = f"no move changes the age of the root of {variable.name}; add mvRootTimeScaleBactrian"
+            yield Advice(message, variable.position)
 
 
 def _fitting_move(variable: Stochastic) -> str:
