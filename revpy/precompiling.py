@@ -20,6 +20,8 @@ from revpy.errors import RevError
 from revpy.folders import PRECOMPILED
 from revpy.graph.nodes import Stochastic, ancestors
 from revpy.kernels.crew import available_cores
+from revpy.kernels.native.entries import entry_address
+from revpy.kernels.steps import kernels_met
 from revpy.session import Session
 
 
@@ -33,6 +35,8 @@ def _exercise(example: str) -> None:
             if any(isinstance(own, Stochastic) for own in ancestors([node])):
                 with suppress(RevError):  # an example need not be a whole analysis
                     session.run(f"mcmc(model({name}), monitors, moves).run(2)")
+        for kernel in kernels_met():  # a function of constants here may be one of variables in a user's model
+            entry_address(kernel)
 
 
 def _compile_examples() -> None:

@@ -21,6 +21,11 @@ _ELEMENTS_BEFORE_COMPILING = 2_000_000
 _elements_fed: Counter[Kernel] = Counter()
 
 
+def kernels_met() -> list[Kernel]:
+    """Those that the interpreter has called, or been made ready to call, so far."""
+    return list(_elements_fed)
+
+
 def scalar_step(kernel: Kernel, *operands: Any) -> Any:
     """The number that `kernel(*operands)` returns."""
     if is_symbolic(operands):
@@ -92,6 +97,7 @@ def run(kernel: Kernel, *operands: Any) -> Any:
 
 def direct(kernel: Kernel) -> Kernel:
     """`run` for one kernel, without the conversions if it takes only numbers and a generator."""
+    _elements_fed[kernel] += 0
     if any(isinstance(kind, ArrayKind | Role) or is_record(kind) for kind in parameter_kinds(kernel)):
         return functools.partial(run, kernel)
 
