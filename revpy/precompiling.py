@@ -3,14 +3,13 @@
 Kernels are known only by being used. Every builtin has an example, so these are run, and their models sampled.
 """
 
-import io
 import multiprocessing
 import os
 import sys
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+from contextlib import chdir, suppress
 
 from revpy.builtins.help.entries import with_groundwork
 from revpy.builtins.help.reference import all_entries
@@ -25,10 +24,14 @@ from revpy.kernels.steps import kernels_met
 from revpy.session import Session
 
 
+def _silence() -> None:
+    for stream in sys.stdout, sys.stderr:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def _exercise(example: str) -> None:
     """Run an example, then a few generations of each model that it leaves, with its own moves and automatic ones."""
-    unseen = io.StringIO()
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(unseen), redirect_stderr(unseen):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         session = Session(1)
         session.run(f'moves = VectorMoves(); monitors = VectorMonitors(); setOption("autoMoves", "true")\n{example}')
         for name, node in list(session.interpreter.workspace.items()):
@@ -42,7 +45,7 @@ def _exercise(example: str) -> None:
 def _compile_examples() -> None:
     entries = [entry for family in all_entries(Session().interpreter).values() for entry in family]
     examples = list(dict.fromkeys(with_groundwork(entry.example) for entry in entries if entry.example))
-    with ProcessPoolExecutor(available_cores(), multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(available_cores(), multiprocessing.get_context("spawn"), _silence) as pool:
         for done, _ in enumerate(pool.map(_exercise, examples, chunksize=8), 1):
             if done % 100 == 0:
                 print(f"{done} of {len(examples)} examples", file=sys.stderr)
