@@ -114,11 +114,12 @@ def summary_maps(tree: Tree, samples: SampledStates, slices: int, conditional: b
         shifts = 100 * np.bincount(places) @ (np.diff(changes) != 0) // places.size
         durations = list(map(decimal, np.diff(times).tolist()))
         tracks = ([names[code] for code in best], percentages, shifts.tolist())
-        maps[node] = BranchMap(*(_history_text(track, durations) for track in tracks))
+        maps[node] = BranchMap(*(branch_text(track, durations) for track in tracks))
     return [maps[node] for node in range(tree.node_count)]
 
 
-def _history_text(states: Sequence[object], durations: Sequence[str]) -> str:
+def branch_text(states: Sequence[object], durations: Sequence[str]) -> str:
+    """From parts that are given oldest first."""
     return "{" + ":".join([f"{state},{time}" for state, time in zip(states, durations)][::-1]) + "}"
 
 

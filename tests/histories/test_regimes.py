@@ -56,6 +56,11 @@ def test_a_history_is_read_youngest_first_and_printed_as_it_was(capsys):
     assert capsys.readouterr().out.strip() == MAP
 
 
+def test_the_annotations_of_a_file_are_not_taken_for_histories():
+    history = run(read("(A:{1,0.25:0,0.75}[&path=7],B:{0,1}[&path=0]);"))["h"]
+    assert [history.stays[history.tree.tip_named(name)].tolist() for name in "AB"] == [[[0, 0.75], [1, 0.25]], [[0, 1]]]
+
+
 def weighted_histories(tree, count):
     """Histories from the prior that fit the tips, each with its weight under the first trait."""
     rng, values = np.random.default_rng(3), TRAITS.cells[[TRAITS.row_of(name) for name in tree.names], 0]

@@ -225,6 +225,18 @@ def test_a_chain_of_cladogenetic_rates(events, q):
     assert trace["Likelihood"][-1] == pytest.approx(model.log_density(), abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    "call",
+    ["fnChromosomesCladoEventsBD((5:1) / 15, [2], 9)", "fnBiogeographyCladoEventsBD([0.3, 0.2], [1, 2, 3, 0.5])"],
+)
+def test_budding_events_among_more_states_than_fit_in_a_register(call):
+    events = rates_by_event(call)
+    k, tips = 1 + max(map(max, events)), {"A": [1, 11], "B": [8], "C": [4, 14], "F": [13]}
+    q = 0.1 * np.eye(k, k=1) + 0.2 * np.eye(k, k=-1)
+    model = Model(FOSSILS, events, np.linspace(0.1, 0.3, k).tolist(), q, psi=[0.2] * k, tips=tips, origin=7.0)
+    assert density(model.session()) == pytest.approx(model.log_density(), abs=2e-6)
+
+
 def test_a_tree_that_moves_keeps_its_tip_states():
     model = dataclasses.replace(MODELS["BiSSE"], origin=6.0)
     model.session(

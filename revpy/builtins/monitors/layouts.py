@@ -27,9 +27,11 @@ def _order(columns: Sequence[Columns], names: list[str], separator: str) -> list
     while place < len(names):
         if not unused[names[place]]:
             return None
-        order.append(number := unused[names[place]].pop(0))
-        if names[place : (place := place + len(own[number]))] != own[number]:
+        order.append(unused[names[place]].pop(0))
+        wanted = own[order[-1]]
+        if names[place : place + len(wanted)] != wanted:
             return None
+        place += len(wanted)
     return order if all(columns[number].optional for left in unused.values() for number in left) else None
 
 

@@ -10,7 +10,7 @@ from revpy.builtins.sse.distribution import StateDependent, state_count, table_r
 from revpy.builtins.sse.values import TreeWithStates, with_states
 from revpy.builtins.tree_priors.family import Arguments, Observed
 from revpy.errors import RevError
-from revpy.formats.newick import simmap
+from revpy.formats.simmap import simmap_text
 from revpy.graph.distribution import Distribution
 from revpy.graph.nodes import Node, Stochastic
 from revpy.graph.types import type_named
@@ -92,9 +92,7 @@ def history_text(interpreter: Interpreter, variable: Stochastic) -> str:
     > bisse.getCharHistory()
     """
     _process_of(variable.distribution, "getCharHistory()")
-    stays = _stays(interpreter, variable.value, variable.distribution)
-    texts = [":".join(f"{state},{duration:g}" for state, duration in reversed(branch)) for branch in stays]
-    return simmap(variable.value, [f"{{{text}}}" for text in texts])
+    return simmap_text(variable.value, _stays(interpreter, variable.value, variable.distribution), 6)
 
 
 @procedure("TimeTree<stochastic>.redraw()")
