@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from revpy.builtins.tree_priors.family import Arguments, TimeTreePrior, ages_of, in_order_of_tips, with_taxa
+from revpy.builtins.tree_priors.family import Arguments, TimeTreePrior, ages_of
+from revpy.builtins.tree_priors.tips import in_order_of_tips, with_taxa
 from revpy.errors import RevError
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_edits import rounding_allowance, with_ages

@@ -9,7 +9,8 @@ import numpy as np
 from revpy.builtins.coalescents.family import Genealogy
 from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.distributions.declaring import distribution, fixed
-from revpy.builtins.tree_priors.family import Arguments, ages_of, in_order_of_tips, tree_prior
+from revpy.builtins.tree_priors.family import Arguments, ages_of, tree_prior
+from revpy.builtins.tree_priors.tips import in_order_of_tips
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
 from revpy.kernels.operands import shape_of, size_of

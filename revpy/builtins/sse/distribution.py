@@ -13,15 +13,8 @@ from revpy.builtins.monitors.histories import CharacterMap, NodeStates
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.builtins.sse.events import EVENT_MAP
 from revpy.builtins.sse.values import TreeWithStates, Unsimulated, with_states
-from revpy.builtins.tree_priors.family import (
-    Arguments,
-    Observed,
-    TimeTreePrior,
-    ages_of,
-    doubtful_fossils,
-    tree_prior,
-    with_taxa,
-)
+from revpy.builtins.tree_priors.family import Arguments, Observed, TimeTreePrior, ages_of, doubtful_fossils, tree_prior
+from revpy.builtins.tree_priors.tips import with_taxa
 from revpy.errors import RevError, listing
 from revpy.graph.types import ANY
 from revpy.kernels.maths import random_seed

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from revpy.builtins.distributions.declaring import distribution
-from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior, restricted, with_taxa, within_ranges
+from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior, restricted
+from revpy.builtins.tree_priors.tips import with_taxa, within_ranges
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution, Family
 from revpy.graph.nodes import Stochastic

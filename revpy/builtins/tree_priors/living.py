@@ -7,15 +7,9 @@ import numpy as np
 
 from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.tree_priors.birth_death import BirthDeath, rate_conditions
-from revpy.builtins.tree_priors.family import (
-    NEARLY_LIVING,
-    Arguments,
-    ages_of,
-    start_conditions,
-    taxa_mismatch,
-    tree_prior,
-)
+from revpy.builtins.tree_priors.family import NEARLY_LIVING, Arguments, ages_of, start_conditions, tree_prior
 from revpy.builtins.tree_priors.timelines import Episodes, assemble
+from revpy.builtins.tree_priors.tips import taxa_mismatch
 from revpy.errors import RevError
 from revpy.kernels.operands import Scratch, is_symbolic
 from revpy.kernels.steps import array_step, scalar_step

@@ -15,8 +15,8 @@ from revpy.builtins.tree_priors.family import (
     restricted,
     start_conditions,
     tree_prior,
-    with_taxa,
 )
+from revpy.builtins.tree_priors.tips import with_taxa
 from revpy.errors import RevError
 from revpy.kernels.maths import xlogy
 from revpy.kernels.operands import is_symbolic
