@@ -8,8 +8,10 @@ import numpy as np
 from revpy.formats.newick import decimal
 from revpy.formats.nexus import quoted
 from revpy.phylo.tree import Annotations, Floats, Indices, Tree
+from revpy.phylo.tree_edits import YOUNGEST_AGE, ends_in_the_past
 
 # Takes the parents, a postorder, the lengths, and the numbers that the annotations refer to.
+# If the tree ends in the past, the age of its youngest tip follows the lengths.
 Writer = Callable[[Indices, Indices, Floats, Sequence[float]], str]
 
 
@@ -28,7 +30,8 @@ def changing_newick(example: Tree, labelled: bool, notes: Annotations, of_nodes:
         own = [f"{_literal(key)}={field}" for key, field in notes.get(node, {}).items()]
         name = example.name_of(node) if labelled or node < example.tip_count else ""
         head = ")" * (node >= example.tip_count) + _literal(name and quoted(name))
-        texts.append(f"{head}{_comment([f'index={node + 1}', *own * of_nodes])}:{{{node + 1}}}")
+        end = [f"{YOUNGEST_AGE}={{{node + 2}}}"] * (node == example.root and ends_in_the_past(example))
+        texts.append(f"{head}{_comment([f'index={node + 1}', *own * of_nodes, *end])}:{{{node + 1}}}")
         texts[-1] += "" if of_nodes else _comment(own)
     tip_count = example.tip_count
 

@@ -10,7 +10,7 @@ from revpy.formats.newick import decimal, newick
 from revpy.formats.newick_reading import NewickReader, refuse_control_characters
 from revpy.formats.nexus import Block, Command, Document, is_nexus, linked_taxa, quoted, read_blocks, taxon_labels
 from revpy.phylo.tree import Tree
-from revpy.phylo.tree_edits import Draft, dated, order_as_read, taxon_at, unrooted
+from revpy.phylo.tree_edits import Draft, dated, order_as_read, taxon_at, unrooted, with_end_noted
 
 _BEFORE_TREE = re.compile(r"[()\[]|^#(?![A-Z/0]+[!?]?[\t,;]).*", re.MULTILINE)  # #N/A is a cell, not a comment
 _ROW = re.compile(r"""^[ \t"]*\d""", re.MULTILINE)
@@ -185,5 +185,6 @@ def nexus_text(trees: Sequence[Tree], length_text: Callable[[float], str] = deci
         lines += ["\tTranslate", ",\n".join(f"\t\t{key} {quoted(name)}" for name, key in keys.items()), "\t\t;"]
         trees = [tree.same_shape(taxa=tuple(taxon_at(keys[name]) for name in tree.names)) for tree in trees]
     for number, tree in enumerate(trees, 1):
-        lines.append(f"tree TREE{number} = [&{'R' if tree.rooted else 'U'}]{newick(tree, length_text=length_text)}")
+        text = newick(with_end_noted(tree, length_text), length_text=length_text)
+        lines.append(f"tree TREE{number} = [&{'R' if tree.rooted else 'U'}]{text}")
     return "\n".join([*lines, "End;", ""])

@@ -8,7 +8,7 @@ from revpy.formats.newick_scanning import Scan, scan_tree
 from revpy.formats.tree_files import TreeText
 from revpy.kernels.memory import Layout
 from revpy.phylo.tree import Indices
-from revpy.phylo.tree_edits import ages_and_lengths
+from revpy.phylo.tree_edits import YOUNGEST_AGE, ages_and_lengths
 from revpy.phylo.tree_trace import Catalogue, Field, Sample
 
 MOST_TIPS = 20_000
@@ -71,13 +71,17 @@ class TreeScanner:
         keys = sets.view(f"V{sets[0].nbytes}").ravel().tolist()
         clades = np.fromiter(map(self.clades.__getitem__, keys), np.int64, size)
         ages, lengths = None, scan.lengths[:size].copy()
-        if self.catalogue.first.ages is not None:
-            ages, lengths = ages_and_lengths(scan.depths[:size], lengths, by_name.size)
         values = {
             field: row[:size].copy()
             for field, row in zip(self.fields, scan.values)
             if field.key != "index" and not np.isnan(row).all()
         }
+        if self.catalogue.first.ages is not None:
+            ages, lengths = ages_and_lengths(scan.depths[:size], lengths, by_name.size)
+            if (end := Field(YOUNGEST_AGE, False)) in values:
+                ages += values.pop(end)[-1]
+                if not 0 <= ages.min() < np.inf:
+                    return None
         return Sample(self.catalogue.add_topology(clades), clades, parents, lengths, ages, values)
 
     def _parents(self, source: TreeText) -> Indices:

@@ -1,7 +1,8 @@
 """New trees made from old ones."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from typing import TypeVar
@@ -14,6 +15,7 @@ from revpy.phylo.taxon import Taxon, name_key
 from revpy.phylo.tree import Floats, Tree, subtree
 
 T = TypeVar("T")
+YOUNGEST_AGE = "youngest_age"  # in a file, a note at the root of a time tree that has no living tip
 
 
 @lru_cache(maxsize=1 << 16)  # the trees of a trace share their taxa
@@ -50,7 +52,32 @@ def ages_and_lengths(depths: Floats, lengths: Floats, tip_count: int) -> tuple[F
 
 
 def dated(tree: Tree) -> Tree:
-    return with_ages(tree, *ages_and_lengths(tree.depths(), tree.lengths, tree.tip_count))
+    """It uses up the note that `with_end_noted` makes, which an edit would make untrue."""
+    ages, lengths = ages_and_lengths(tree.depths(), tree.lengths, tree.tip_count)
+    if YOUNGEST_AGE in (notes := dict(tree.node_annotations.get(tree.root, {}))):
+        ages += youngest_age(notes.pop(YOUNGEST_AGE))
+        kept = {node: own for node, own in {**tree.node_annotations, tree.root: notes}.items() if own}
+        tree = tree.same_shape(node_annotations=kept)
+    return with_ages(tree, ages, lengths)
+
+
+def youngest_age(note: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (age := float(note)) < np.inf:
+            return age
+    raise RevError(f"the tree's annotation {YOUNGEST_AGE} must be an age of 0 or more, not '{note}'")
+
+
+def ends_in_the_past(tree: Tree) -> bool:
+    return tree.ages is not None and bool(tree.ages[: tree.tip_count].min() > 0)
+
+
+def with_end_noted(tree: Tree, text: Callable[[float], str]) -> Tree:
+    """For a file, whose branch lengths say nothing of how long ago the tree ends."""
+    if tree.ages is None or not ends_in_the_past(tree):
+        return tree
+    notes = {**tree.node_annotations.get(tree.root, {}), YOUNGEST_AGE: text(float(tree.ages[: tree.tip_count].min()))}
+    return tree.same_shape(node_annotations={**tree.node_annotations, tree.root: notes})
 
 
 def with_ages(tree: Tree, ages: Floats, lengths: Floats | None = None) -> Tree:

@@ -12,6 +12,7 @@ from revpy.builtins.monitors.changing_trees import tree_text
 from revpy.builtins.monitors.changing_vectors import vector_block
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.engine.lowering import Lowering, realise
+from revpy.formats.newick import decimal
 from revpy.formats.numbers import Template
 from revpy.formats.ragged_rows import OPEN_END
 from revpy.formats.tables import as_cell
@@ -23,6 +24,8 @@ from revpy.kernels.types import Matrix, Vector
 from revpy.language.display import printed
 from revpy.language.syntax import INDEX
 from revpy.phylo.live_tree import LiveTree
+from revpy.phylo.tree import Tree
+from revpy.phylo.tree_edits import with_end_noted
 
 _VECTOR_DIGITS = 6
 
@@ -102,7 +105,7 @@ def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> I
 def _cell(value: Any, digits: int) -> str:
     if isinstance(value, list | np.ndarray):
         return f"[{','.join(_cell(item, _VECTOR_DIGITS if digits == 7 else digits) for item in value)}]"
-    return printed(value, digits)
+    return printed(with_end_noted(value, decimal) if isinstance(value, Tree) else value, digits)
 
 
 def sampler(operand: Any, type_: Type) -> tuple[list[Slot], Callable[[Vector], Any]]:

@@ -12,7 +12,7 @@ from revpy.builtins.monitors.columns import Columns, sampler, score_columns
 from revpy.builtins.monitors.files import SCORES, file_monitor
 from revpy.engine.lowering import Lowering
 from revpy.errors import RevError
-from revpy.formats.newick import newick
+from revpy.formats.newick import decimal, newick
 from revpy.formats.numbers import Template
 from revpy.formats.tables import as_cell
 from revpy.graph.nodes import Node
@@ -21,6 +21,7 @@ from revpy.kernels.steps import is_numeric
 from revpy.kernels.types import Matrix
 from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.tree import Annotations, Tree
+from revpy.phylo.tree_edits import with_end_noted
 
 _PLACE = re.compile("\0(\\d+)\0")
 
@@ -49,7 +50,7 @@ def _layout(
     """What writes the tree for each row of the cells of its variables, with one format for the whole of it."""
     notes = _notes(tree, shapes, "\0%d\0", "{%s}")
     marked = tree.same_shape(node_annotations=notes if of_nodes else {}, branch_annotations={} if of_nodes else notes)
-    *pieces, last = _PLACE.split(newick(marked))
+    *pieces, last = _PLACE.split(newick(with_end_noted(marked, decimal)))
     order = np.array(pieces[1::2], np.int64)
     template = Template([*pieces[::2], last + "\0"], [style] * order.size)
     return lambda rows: template.fill(rows.take(order, axis=1)).split("\0")[:-1]

@@ -22,6 +22,7 @@ from revpy.language.display import printed
 from revpy.phylo.alphabets import Alphabet, natural_numbers
 from revpy.phylo.characters import CharacterData, DiscreteData
 from revpy.phylo.tree import Tree
+from revpy.phylo.tree_edits import with_end_noted
 
 _PREFIX = "posterior_predictive_sim_"
 
@@ -49,7 +50,8 @@ def texts_of(value: Any) -> dict[str, str]:
         return {suffix: nexus_text(value) if suffix == ".nex" else _table_text(value)}
     if isinstance(value, Tree):
         states = value.tip_states if isinstance(value, TreeWithStates) else None
-        return {suffix: newick(value, length_text=repr) + "\n"} | ({".tsv": _table_text(states)} if states else {})
+        text = newick(with_end_noted(value, repr), length_text=repr)
+        return {suffix: text + "\n"} | ({".tsv": _table_text(states)} if states else {})
     return {suffix: _exact_text(value) + "\n"}
 
 

@@ -18,7 +18,8 @@ TREE_KIND = 'treetype: String = "clock" {clock|non-clock}, unroot_nonclock: Bool
 def read_trees(interpreter: Interpreter, file: str, text: str, kind: str, unroot: bool) -> list[Tree]:
     """The trees in a Newick or NEXUS file, or in `text`. The ages of a clock tree are measured from its deepest tip.
 
-    A non-clock tree loses its root, unless unroot_nonclock=FALSE.
+    That tip has age 0, unless the root notes a youngest_age. A non-clock tree loses its root, unless
+    unroot_nonclock=FALSE.
 
     > readTrees(text="((A:1,B:1):2,C:3);")[1]
     > readTrees(newick_file, treetype="non-clock")[1]
