@@ -85,7 +85,7 @@ class Proposal(NamedTuple):
     keeps_sign: bool = False  # of variables that could have the other
     lesson: Bound | None = None  # called after each proposal; its first operand is the move's notes
     written: Scratch | None = None  # of a large block: the kernel lists here how many slots it changes, then which
-    blind_spot: str = ""  # a warning about values that neither this move nor the script's others reach
+    blind_spots: tuple[str, ...] = ()  # warnings about values that neither this move nor the script's others reach
     frees: Sequence[Slot] | None = None  # the slots that it takes to any value, if not all those of its block
 
 
@@ -224,7 +224,7 @@ def blind_spots(lowering: Lowering, moves: Sequence[tuple[Proposal, Sequence[Sto
     crossing = {variable for proposal, variables in moves if not proposal.keeps_sign for variable in variables}
     if names := [variable.name for variable in moved if variable not in crossing]:
         yield f"no move can change the sign of {listing(names)}; add one that can, such as mvSlide"
-    yield from dict.fromkeys(proposal.blind_spot for proposal, _ in moves if proposal.blind_spot)
+    yield from dict.fromkeys(warning for proposal, _ in moves for warning in proposal.blind_spots)
     written = {slot for p, _ in moves for slot in (p.block.slots if p.frees is None else p.frees)}
     stuck: dict[str, list[str]] = {}
     for variable in moved:

@@ -42,10 +42,13 @@ class _Search:
         self.chain, self.moved = chain, moved
         self.slots = {node: slots for node, slots in lowering.states.items() if is_symbolic(slots)}
         self.owners = {density: node for node, density in [*lowering.densities.items(), *lowering.hidden.items()]}
+        self.confining = {node: confine for node, confine in lowering.confining.items() if node in moved}
         self.obstacle = ""  # why the last try to mend a state failed
 
     def load(self, nodes: Collection[Stochastic]) -> Slot | None:
         for node in nodes:
+            if node in self.confining:
+                node.restore(self.confining[node](node.state), node.chosen)
             self.chain.load(self.slots[node], node.state)
         return self.chain.refresh()
 

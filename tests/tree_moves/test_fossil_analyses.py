@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from rev import error, read_trace, run, value
 
+from revpy.builtins.prediction.values import value_from
+from revpy.formats import tree_traces
 from revpy.phylo.tree_edits import without_tips
 
 TAXA = (
@@ -71,13 +73,80 @@ def test_a_given_tree_takes_the_ranges_of_the_taxa_and_starts_within_them():
 
 def test_without_a_move_for_them_only_chosen_ancestors_stay(capsys):
     (count,) = logged(MODEL, SHAPE, "psi.numSampledAncestors()")
-    assert count[0] > 0 == count[200:].max()
+    assert not count.any()
     assert "only trees without any are sampled" in capsys.readouterr().err
     (count,) = logged(f"{MODEL}{GIVEN}psi.setValue(given)", f"{SHAPE}, mvGuidedSPR(psi)", "psi.numSampledAncestors()")
     assert set(count) == {2}
     assert "keeps those that it starts with" in capsys.readouterr().err
     logged(MODEL, MOVES, "origin")
     assert "sampled ancestors" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("start", ["originAge", "rootAge"])
+def test_no_drawn_ancestor_outlasts_the_start_even_where_no_move_would_free_it(start, seed):
+    model = MODEL.replace("originAge", start).replace("psi=2", "psi=20")
+    assert value("psi.numSampledAncestors()", model) > 0
+    assert not logged(model, "mvNarrow(psi)", "psi.numSampledAncestors()", 3, ', nruns=2, combine="mixed"', seed)[
+        0
+    ].any()
+
+
+def test_ranges_that_no_move_samples_are_reported(capsys):
+    logged(MODEL, f"{SHAPE}, mvCollapseExpandFossilBranch(psi)", "origin", 1)
+    assert "no move changes the ages of d, e" in capsys.readouterr().err
+    logged(MODEL, MOVES, "origin", 1)
+    assert "no move changes the ages" not in capsys.readouterr().err
+
+
+EXTINCT = (
+    'taxa <- [taxon("a", min=5.0, max=6.0), taxon("b", min=5.5, max=7.0), taxon("c", age=8.0)]\n'
+    "origin ~ dnUniform(9, 12)\n"
+    "psi ~ dnFBDP(originAge=origin, lambda=1, mu=1, psi=1, rho=0, taxa=taxa)\nrates ~ dnIID(4, dnExponential(1))\n"
+)
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+@pytest.mark.parametrize(
+    "monitor",
+    [
+        "mnFile(psi, %s)",
+        "mnFile(collapsed, %s)",
+        "mnExtNewick(psi, rates, isNodeParameter=FALSE, %s)",
+        "mnNexus(tree=psi, %s)",
+    ],
+)
+def test_trees_without_a_living_tip_keep_their_ages_in_files(monitor, is_long, monkeypatch):
+    monkeypatch.setattr(tree_traces, "LETTERS_WORTH_SCANNING", 0 if is_long else 1e9)
+    monitors = monitor % 'filename="psi.trees"' + ', mnFile(ages, filename="ages.log")'
+    session = run(
+        f'{EXTINCT}ages := [psi.rootAge(), tmrca(psi, "a")]\ncollapsed := fnCollapseSA(psi)\n'
+        f"chain = mcmc(model(psi, rates), [{monitors}], [{MOVES}])\nchain.run(40, verbose=0)\n"
+        'trace = readTreeTrace("psi.trees", burnin=0)\nsummary <- mccTree(trace, "mcc.tre")\n'
+        'again <- readTrees("mcc.tre")[1]\ntrees <- trace.getTrees()\npsi.setValue(trees[41])'
+    )
+    ages = read_trace("ages.log")
+    assert [tree.ages[-1] for tree in session["trees"]] == pytest.approx(ages["ages[1]"], abs=1e-4)
+    for tree in session["summary"], session["again"]:
+        assert tree.ages[tree.tip_named("a")] == pytest.approx(ages["ages[2]"].mean(), abs=1e-4)
+        assert tree.ages[tree.tip_named("c")] == pytest.approx(8, abs=1e-4)
+        assert "youngest_age" not in str(tree.node_annotations)
+
+
+def test_prediction_takes_the_age_of_the_youngest_tip_from_the_log():
+    text = "((a[&index=1]:1,b[&index=2]:0.5)[&index=4]:2,c[&index=3]:0.8)[&index=5%s]:0;"
+    for note, youngest in (",youngest_age=5.8", 5.8), ("", 5):
+        assert value_from(value("psi", EXTINCT), text % note, None).ages[0] == pytest.approx(youngest)
+
+
+def test_an_ancestor_above_the_origin_of_a_move_is_not_taken_below_it():
+    model = f"{MODEL}{GIVEN}psi.setValue(given)"
+    (age,) = logged(model, 'mvFossilTipTimeUniform(psi, origin=1.8, tip="e")', 'tmrca(psi, "e")', 20)
+    assert age.min() > 1.8
+
+
+def test_a_noted_age_must_be_one():
+    assert "must be an age" in error('readTrees(text="(a:1,b:2)[&youngest_age=old];")')
 
 
 def test_ranges_taken_from_a_drawn_tree_are_not_called_frozen(capsys):
@@ -145,6 +214,7 @@ EVENTS = f"{TAXA}psi ~ dnFBDP(originAge=3, lambda=1, mu=0.5, psi=1, rho=[1, 0.5]
         (MODEL, "mvFossilTipTimeUniform(psi, origin, 1, 2)", "max comes first"),
         (MODEL, "mvFossilTipTimeUniform(psi, max=psi.rootAge())", "does not follow"),
         (MODEL, "mvCollapseExpandFossilBranch(psi, 2 * psi.rootAge())", "does not follow"),
+        (MODEL, 'mvFossilTipTimeUniform(psi, min=1.6, max=1.9, tip="d")', "outside the range of 'd'"),
         (EVENTS, "mvFossilTipTimeUniform(psi)", "past sampling event"),
     ],
 )

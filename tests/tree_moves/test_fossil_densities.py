@@ -50,6 +50,11 @@ def test_priors_with_steady_rates(prior):
     assert steady._nodes in compare(f"tree ~ {prior}")
 
 
+def test_fossils_cross_the_changes_of_a_skyline():
+    rates = "lambda=[k, 2 * k, 1], mu=[0.5, 1, 0.2], psi=[1, 0.3, 2], r=[0, 0.4, 0.1], timeline=[0.6, 1.4]"
+    assert density._sweep in compare(f"tree ~ dnBDSTP(originAge=3, {rates}, rho=0.7, taxa=taxa)")
+
+
 @pytest.mark.parametrize(
     "rates",
     [(1, 1, 1e-9, 1), (400, 0, 0.1, 0.5), (0.1, 900, 2, 1), (1e-9, 1e-9, 1e-9, 0.2), (0, 1, 1, 1), (1, 1, 0, 1)],

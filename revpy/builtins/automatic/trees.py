@@ -10,7 +10,8 @@ from revpy.builtins.automatic.parts import distribution_of
 from revpy.builtins.moves.declaring import move
 from revpy.builtins.moves.increments import bactrian
 from revpy.builtins.moves.targets import reals
-from revpy.builtins.tree_moves.targets import COLLAPSE, Target, fossils_of, frees_ancestors
+from revpy.builtins.tree_moves.reach import COLLAPSE, REDRAW_TIP, SLIDE_TIP, reach_of
+from revpy.builtins.tree_moves.targets import Target
 from revpy.builtins.tree_moves.times import TREE
 from revpy.builtins.tree_priors.constrained import innermost
 from revpy.builtins.tree_priors.family import TimeTreePrior
@@ -31,13 +32,13 @@ _PENALTY = 0.3
 
 def fossil_weights(lowering: Lowering, variable: Stochastic, scripted: Sequence[Move]) -> Iterator[tuple[str, float]]:
     """The moves for a time tree's fossils. Those whose ages a script's own moves leave alone stay fixed."""
-    tree, (family, parameters) = lowering.states[variable], innermost(distribution_of(lowering, variable))
+    family, parameters = innermost(distribution_of(lowering, variable))
     assert isinstance(family, TimeTreePrior)
-    fossils, given = [tree.taxa[tip] for tip in fossils_of(tree)], family.arguments(parameters)
-    if fossils and family.has_sampled_ancestors(given) and frees_ancestors(lowering, variable, scripted):
-        yield COLLAPSE, len(fossils) / 2
-    if not scripted and (uncertain := sum(taxon.min_age < taxon.max_age for taxon in fossils)):
-        yield from [("mvFossilTipTimeUniform", uncertain / 2), ("mvFossilTipTimeSlideUniform", uncertain / 4)]
+    reach = reach_of(lowering, variable, family.arguments(parameters), scripted)
+    if reach.ancestors_change:
+        yield COLLAPSE, len(reach.fossils) / 2
+    if not scripted and reach.uncertain:
+        yield from [(REDRAW_TIP, len(reach.uncertain) / 2), (SLIDE_TIP, len(reach.uncertain) / 4)]
 
 
 def _characters(target: Target) -> Iterator[tuple[Matrix, IntMatrix]]:
@@ -58,7 +59,7 @@ def guided_proposal(
     keeps_lengths |= not target.family.has_times
     mode = guided.KEEP_LENGTHS if keeps_lengths else guided.SHARE_LENGTHS
     if target.timed:
-        mode = guided.DRAW_AGE_OR_PIN if target.ancestors_change else guided.DRAW_AGE
+        mode = guided.DRAW_AGE_OR_PIN if target.reach.ancestors_change else guided.DRAW_AGE
     writes = [state.parents] + [state.times] * (mode != guided.KEEP_LENGTHS)
     operands = Scratch(rows.shape, rows, "int64"), words, penalty, mode, Scratch(state.node_count)
     return target.at_inner_node(target.proposal(guided.guided_regraft, writes, *operands))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from revpy.builtins.moves.declaring import move
-from revpy.builtins.tree_moves.targets import COLLAPSE, Target, hopeless
+from revpy.builtins.tree_moves.reach import COLLAPSE, REDRAW_TIP, SLIDE_TIP
+from revpy.builtins.tree_moves.targets import Target, hopeless
 from revpy.builtins.tree_moves.times import TREE
 from revpy.builtins.tree_priors.family import TimeTreePrior, ages_of
 from revpy.engine.moves import MoveContext, Proposal, Tuning
@@ -34,14 +35,17 @@ def collapse_expand(context: MoveContext, tree: Node, origin: Node | None) -> Pr
     """Make a fossil tip a sampled ancestor of its sister, or give a sampled ancestor a side branch of its own.
 
     The new split gets a uniform age up to the node above. Above the root that is `origin`, by default the prior's.
+    Under rootAge the root is always a split, and no fossil ever meets that bound.
 
     > fbd ~ dnFBDP(originAge=5, lambda=1, mu=0.5, psi=0.2, rho=1, taxa=fossil_tree.taxa())
     > moves.append(mvCollapseExpandFossilBranch(fbd, weight=4))
     """
     target = Target(context, tree)
-    if not target.ancestors_change:
+    if not target.reach.ancestors_change:
         return hopeless(target.proposal(fossils.collapse_or_expand, [target.state.times]))
-    return target.proposal(fossils.collapse_or_expand, [target.state.times], target.fossils, _origin(target, origin))
+    return target.proposal(
+        fossils.collapse_or_expand, [target.state.times], target.reach.fossils, _origin(target, origin)
+    )
 
 
 def _ranges(target: Target, upper: Node | None, lower: Node | None, name: str) -> fossils.Ranges:
@@ -53,13 +57,15 @@ def _ranges(target: Target, upper: Node | None, lower: Node | None, name: str) -
         name = target.context.move.name
         raise RevError(f"the 'min' of {name}, {low:g}, is above its 'max', {high:g}; without labels, max comes first")
     rows = []
-    for tip in [example.tip_named(name)] if name else target.fossils:
+    for tip in [example.tip_named(name)] if name else target.reach.fossils:
         taxon = example.taxa[tip]
         youngest, oldest = taxon.min_age, max(taxon.max_age, taxon.age)
         if youngest == oldest:
             youngest, oldest = 0.0 if lower else youngest, math.inf if upper else oldest
-        if youngest < oldest and tip not in target.fossils:
+        if youngest < oldest and tip not in target.reach.fossils:
             raise target.refusal(f"'{name}' is living; to date it, give it an age above 0 to start from")
+        if name and youngest < oldest and not is_symbolic((low, high)) and (low > oldest or high < youngest):
+            raise target.refusal(f"the move's bounds lie outside the range of '{name}', {youngest:g} to {oldest:g}")
         if youngest < oldest:
             rows.append((tip, youngest, oldest, ages_of(example)[tip]))
     tips, *columns = np.array(rows).reshape(-1, 4).T.copy()
@@ -75,7 +81,7 @@ def _dating(target: Target, origin: Node | None, ranges: fossils.Ranges, step: T
     return proposal if ranges.tips.size else hopeless(proposal)
 
 
-@move(f"mvFossilTipTimeUniform({_BOUNDS})")
+@move(f"{REDRAW_TIP}({_BOUNDS})")
 def tip_time_uniform(
     context: MoveContext, tree: Node, origin: Node | None, upper: Node | None, lower: Node | None, tip: str | Taxon
 ) -> Proposal:
@@ -93,7 +99,7 @@ def tip_time_uniform(
 
 
 @move(
-    f"mvFossilTipTimeSlideUniform|mvFossilTimeSlideUniform|mvTipTimeSlideUniform({_BOUNDS}, delta: RealPos = 1.0)",
+    f"{SLIDE_TIP}|mvFossilTimeSlideUniform|mvTipTimeSlideUniform({_BOUNDS}, delta: RealPos = 1.0)",
     target_rate=0.44,
 )
 def tip_time_slide(

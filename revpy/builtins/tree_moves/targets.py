@@ -1,16 +1,15 @@
 """Find the tree that a move is to change, and refuse one that the moves cannot sample."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import revpy.builtins.tree_moves.starting  # noqa: F401 (a tree that moves is mended if it cannot start)
-from revpy.builtins.tree_priors.constrained import innermost, is_given
-from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior, ages_of
-from revpy.engine.lowering import Lowering
-from revpy.engine.moves import Block, Move, MoveContext, Proposal, Tuning
+from revpy.builtins.tree_moves.reach import reach_of
+from revpy.builtins.tree_priors.constrained import innermost
+from revpy.builtins.tree_priors.family import TreePrior
+from revpy.engine.moves import Block, MoveContext, Proposal, Tuning
 from revpy.errors import RevError
 from revpy.graph.nodes import Node, Stochastic, ancestors
 from revpy.kernels.operands import CHAIN_RNG, Bound, Scratch, Slot, is_symbolic
@@ -18,8 +17,6 @@ from revpy.kernels.types import Kernel
 from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.proposals.fossils import hide_pinned
 from revpy.phylo.proposals.walking import Moving
-
-COLLAPSE = "mvCollapseExpandFossilBranch"
 
 
 def _give_up() -> float:
@@ -29,16 +26,6 @@ def _give_up() -> float:
 def hopeless(proposal: Proposal) -> Proposal:
     """For a move that has nothing to change. Scripts have such moves, and a run reports them as never accepted."""
     return proposal._replace(kernel=_give_up, operands=(), tuning=None)
-
-
-def fossils_of(tree: LiveTree) -> list[int]:
-    return np.flatnonzero(ages_of(tree.frame.example)[: tree.tip_count]).tolist() if tree.frame.timed else []
-
-
-def frees_ancestors(lowering: Lowering, variable: Stochastic, scripted: Sequence[Move]) -> bool:
-    """Whether the script's moves let it change which fossils are sampled ancestors. Without any, all is free."""
-    subjects = (node for move in scripted if move.name == COLLAPSE and move.weight > 0 for node in move.subjects)
-    return not scripted or variable in map(lowering.model.copy_of, subjects)
 
 
 class Target:
@@ -52,29 +39,18 @@ class Target:
         self.arguments = family.arguments(innermost(context.distribution(self.variable)).parameters)
         if is_symbolic(bursts := self.arguments.get("Lambda")) or np.any(bursts):
             raise self.refusal("no move can put a split exactly at a burst ('Lambda'); clamp the tree")
-        self.fossils = fossils_of(state)
-        self.ancestors_change, pinned = False, False
-        if self.fossils and isinstance(family, TimeTreePrior) and family.has_sampled_ancestors(self.arguments):
-            self.ancestors_change = frees_ancestors(context.lowering, self.variable, context.scripted)
-            pinned = self.ancestors_change or self._holds_ancestors()
+        self.reach = reach_of(context.lowering, self.variable, self.arguments, context.scripted)
+        context.amendments.append(lambda proposal: proposal._replace(blind_spots=self.reach.warnings))
         self.has_inner_node, shown = state.root > state.tip_count, context.operand(node)
         work: Any = Scratch(state.node_count, dtype="int64")
         if not isinstance(shown, LiveTree):
             raise self.refusal("the arguments of its distribution, other than numbers, must not change during a run")
-        self.moving = Moving(state.parents, state.times, state.child_table, shown.times, state.tip_count, work, pinned)
+        self.moving = Moving(
+            state.parents, state.times, state.child_table, shown.times, state.tip_count, work, self.reach.has_ancestors
+        )
 
     def refusal(self, reason: str) -> RevError:
         return RevError(f"{self.context.move.name} cannot change {self.variable.describe()}: {reason}")
-
-    def _holds_ancestors(self) -> bool:
-        """With no move for them, the sampled ancestors that a script chose stay. Those of a chance draw must not."""
-        holds = is_given(self.variable) and not self.state.frame.example.lengths[self.fossils].all()
-        outcome = "it keeps those that it starts with" if holds else "only trees without any are sampled"
-        warning = (
-            f"no move makes or unmakes sampled ancestors in {self.variable.describe()}, so {outcome}; add {COLLAPSE}"
-        )
-        self.context.amendments.append(lambda proposal: proposal._replace(blind_spot=warning))
-        return holds
 
     def require_lengths(self) -> None:
         if not self.family.has_times:

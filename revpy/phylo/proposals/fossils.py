@@ -58,7 +58,7 @@ def change_age(tree: Moving, rng: Rng, width: float, ranges: Ranges, origin: flo
     if is_ancestor:
         lower = max(lower, ages[sibling(tree, tip)])
     upper = min(upper, _above(tree, parent if is_ancestor else tip, origin))
-    if not lower < upper:
+    if not lower < upper or (is_ancestor and old > _above(tree, parent, origin)):  # no try would lead back there
         return -math.inf
     room = upper - lower
     if width:
