@@ -102,7 +102,7 @@ STATES = TIP_AGES._replace(
     + ", ".join(f'psi.branchLength(psi.tipIndex("{name}"))' for name in "cde"),
 )
 UP_DOWN = ("addVariable(psi, up=TRUE)", "addVariable(s, up=FALSE)", "addVariable(start, up=TRUE)")
-# `has_ratio` is False where trees with so few splits would hardly show its loss.
+# `has_ratio` is False where trees with so few splits would hardly show its loss. test_fossil_balance does.
 CASES = [
     Case(COLLAPSE, ANCESTORS),
     Case("mvCollapseExpandFossilBranch(psi)", CONSTRAINED, False),
