@@ -47,6 +47,10 @@ class Family:
     def draw(self, rng: Rng, *parameters: Any) -> Any:
         raise NotImplementedError
 
+    def faithful_draw(self, rng: Rng, *parameters: Any) -> Any:
+        """A draw that surely follows the density; None where `draw` may give only a place for a chain to start."""
+        return self.draw(rng, *parameters)
+
     def draw_like(self, rng: Rng, state: Any, *parameters: Any) -> Any:
         """A draw to replace a state, which may say what the parameters do not, such as a number of sites."""
         return self.draw(rng, *parameters)

@@ -144,3 +144,11 @@ def test_a_draw_is_the_initial_tree():
         """
     )
     assert session["length"] == 4.5
+
+
+def test_an_r_form_says_when_its_trees_are_only_starts(capsys):
+    taxa = 'taxa <- [taxon("A"), taxon("B"), taxon("C"), taxon("D")]; '
+    run(taxa + "t <- rBDP(3, lambda=1, rootAge=1, taxa=taxa)")
+    assert "warning" not in capsys.readouterr().err
+    run(taxa + 't <- rConstrainedTopology(3, dnBDP(1, rootAge=1, taxa=taxa), [clade("A", "B")])')
+    assert capsys.readouterr().err.count("need not follow the distribution") == 1

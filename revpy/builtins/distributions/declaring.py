@@ -246,7 +246,14 @@ class _Forms:
         family, rng = self.family, interpreter.rng
         if isinstance(family, KernelFamily):
             return family.draws(n, rng, parameters)
-        return [family.value_of(family.draw(rng, *parameters), *parameters) for _ in range(n)]
+        states = [family.faithful_draw(rng, *parameters) for _ in range(n)]
+        if any(state is None for state in states):
+            interpreter.warn(
+                f"{family.name} has no exact draws with these arguments; the values suit the start of a chain, "
+                "but need not follow the distribution. To sample it, run mcmc() on it",
+                interpreter.position,
+            )
+        return [family.value_of(family.draw(rng, *parameters) if s is None else s, *parameters) for s in states]
 
     def through_kernel(self, role: str) -> Callable[..., Any]:
         def function(first: Any, *parameters: Any) -> Any:

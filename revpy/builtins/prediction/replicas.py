@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from revpy.builtins.tree_priors.constrained import innermost
-from revpy.builtins.tree_priors.family import TimeTreePrior, TreePrior
+from revpy.builtins.tree_priors.family import TreePrior
 from revpy.errors import RevError
 from revpy.graph.distribution import Distribution
 from revpy.graph.model import Model
@@ -65,7 +65,9 @@ def _is_free(node: Node) -> bool:
 def _replica(rng: Rng, node: Stochastic, distribution: Distribution) -> Any:
     family, parameters = distribution
     if isinstance(innermost(distribution).family, TreePrior):
-        return distribution.value_of(_exact_tree(rng, node, distribution))
+        if (tree := family.faithful_draw(rng, *parameters)) is None:
+            raise RevError(f"there is no exact way to simulate {node.describe()} from this {family.name}")
+        return distribution.value_of(tree)
     if isinstance(node.value, ContinuousData):
         return _measurements(rng, node.value, distribution)
     value = distribution.value_of(family.draw_like(rng, node.state, *parameters))
@@ -73,19 +75,6 @@ def _replica(rng: Rng, node: Stochastic, distribution: Distribution) -> Any:
         absent = absent_cells(node.value, value.names, value.alphabet)
         return replace(value, cells=value.alphabet.compact(np.where(absent, absent, value.cells)))
     return value
-
-
-def _exact_tree(rng: Rng, node: Stochastic, distribution: Distribution) -> Any:
-    """Some priors' ordinary draws are only places for a chain to start."""
-    family, parameters = distribution
-    tree = None
-    if isinstance(family, TimeTreePrior) and type(family).draw is TimeTreePrior.draw:
-        tree = family.exact_draw(rng, family.arguments(parameters))
-    elif isinstance(family, TreePrior):
-        tree = family.draw(rng, *parameters)
-    if tree is None:
-        raise RevError(f"there is no exact way to simulate {node.describe()} from this {family.name}")
-    return tree
 
 
 def _measurements(rng: Rng, observed: ContinuousData, distribution: Distribution) -> ContinuousData:

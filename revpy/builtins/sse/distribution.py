@@ -144,6 +144,9 @@ class StateDependent(TimeTreePrior):
     def value_of(self, state: Any, *parameters: Any) -> Any:
         return super().value_of(_resolved(state), *parameters)
 
+    def faithful_draw(self, rng: Rng, *parameters: Any) -> Any:
+        return self.draw(rng, *parameters)
+
     def draw(self, rng: Rng, *parameters: Any) -> Any:
         given, seed = self.arguments(parameters), rng.integers(2**63)
         exact = given["exactNumLineages"] if given["simulateCondition"] == "numTips" else None

@@ -172,6 +172,9 @@ class ConstrainedTopology(Family):
             return "" if broken else "meets all the constraints, which inverse=TRUE forbids"
         return f"breaks the constraint on {' or '.join(map(constraints.describe, broken))}" if broken else ""
 
+    def faithful_draw(self, rng: Rng, *parameters: Any) -> None:
+        """A tree that misses the constraints is rebuilt, not drawn again."""
+
     def draw(self, rng: Rng, *parameters: Any) -> Any:
         base, _, initial, decimals, _, _ = parameters
         given, (family, base_parameters) = Distribution(self, parameters), innermost(base)

@@ -231,6 +231,10 @@ class TimeTreePrior(TreePrior):
         possible = scalar_step(_are_possible, tree.ages, tree.parents, *ranges)
         return restricted(self.tree_density(tree, given), possible, at_root)
 
+    def faithful_draw(self, rng: Rng, *parameters: Any) -> Tree | None:
+        given = self.arguments(parameters)
+        return None if given.get("initialTree") else self.exact_draw(rng, given)
+
     def draw(self, rng: Rng, *parameters: Any) -> Tree:
         given = self.arguments(parameters)
         if given.get("initialTree"):
