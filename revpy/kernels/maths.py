@@ -14,6 +14,7 @@ from revpy.kernels.types import Rng, Vector, compiled_as
 LN_2 = math.log(2)
 LN_PI = math.log(math.pi)
 LN_2PI = math.log(2 * math.pi)
+_LARGEST_DECAY = 598.0  # what is left can be multiplied without a slow underflow
 
 
 @compiled_as(lambda x: math.log(x))
@@ -59,6 +60,26 @@ def power(base: float, exponent: float) -> float:
     except (ValueError, OverflowError):
         with np.errstate(all="ignore"):
             return float(np.power(float(base), float(exponent)))
+
+
+def _decay_by_series(x: float) -> tuple[float, float]:
+    """exp(-x) is a power of 2 times exp(r), for a small r. The terms are grouped so that few wait for each other."""
+    x = _LARGEST_DECAY if x > _LARGEST_DECAY else x
+    halvings = np.floor(x * (1 / LN_2) + 0.5)
+    r = halvings * LN_2 - x
+    q, fourth = r * r, (r * r) * (r * r)
+    low = r + q * (1 / 2 + r * (1 / 6))
+    middle = (1 / 24 + r * (1 / 120)) + q * (1 / 720 + r * (1 / 5040))
+    high = (1 / 40320 + r * (1 / 362880)) + q * (1 / 3628800 + r * (1 / 39916800))
+    growth = low + fourth * (middle + fourth * (high + fourth * (1 / 479001600 + r * (1 / 6227020800))))
+    scale = np.int64(np.float64(2.0**52 + 1023 - halvings).view(np.int64) << 52).view(np.float64)
+    return float(scale + scale * growth), float(min(1 - scale, 1.0) - scale * growth)  # `min` keeps this order of sums
+
+
+@compiled_as(_decay_by_series)
+def decay(x: float) -> tuple[float, float]:
+    """exp(-x), but never below 1e-260, and 1 - exp(-x), for x of 0 or more. A loop of these vectorises."""
+    return math.exp(-min(x, _LARGEST_DECAY)), -math.expm1(-x)
 
 
 def xlogy(x: float, y: float) -> float:

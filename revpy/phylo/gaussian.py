@@ -130,32 +130,30 @@ def _finite(x: float) -> float:
     return x if x < math.inf else math.nan
 
 
-def _load_branches(tree: Merges, dirty: Ints, seen: Vector, now: Vector) -> None:
-    """The loops over all branches vectorise, unlike that which marks single rows."""
+def _load_branches(tree: Merges, dirty: Ints, seen: Vector, now: Vector) -> bool:
+    """Whether so many changed that all rows are to be merged. Loops over all vectorise, unlike one that marks rows."""
     changes = 0
     for i in range(now.size):
         changes += now[i] != seen[i]
     if 8 * changes > now.size:
-        for row in range(dirty.size):
-            dirty[row] = 1
         for i in range(now.size):
             seen[i] = _finite(now[i])
         shared = seen[0]
         for i in range(tree.parents.size - 1 if now.size == 1 else 0):
             seen[i] = shared
-    elif changes:
-        for i in range(now.size):
-            if now[i] != seen[i]:
-                seen[i], dirty[tree.consumers[i]] = _finite(now[i]), 1
+        return True
+    for i in range(now.size if changes else 0):
+        if now[i] != seen[i]:
+            seen[i], dirty[tree.consumers[i]] = _finite(now[i]), 1
+    return False
 
 
-def _load_topology(tree: Merges, cache: Cache) -> None:
+def _load_topology(tree: Merges, cache: Cache) -> bool:
     changed = False
     for node in range(cache.seen_parents.size):
         changed |= cache.seen_parents[node] != tree.parents[node]
         cache.seen_parents[node] = tree.parents[node]
-    for row in range(cache.dirty.size if changed else 0):
-        cache.dirty[row] = 1
+    return changed
 
 
 def _load_tips(tree: Merges, cache: Cache, values: Matrix, observed: Ints) -> None:
@@ -178,6 +176,13 @@ def _above_branch(cache: Cache, row: Any) -> tuple[float, float, float]:
     return variance, coupling * (1 - pull), coupling * pull * cache.seen.optimum[row]
 
 
+def _weigh(x: float, a: float, y: float, b: float) -> tuple[float, float, float, float, float]:
+    """Of two variances and couplings: the contrast's variance and precision, the weights, and the merged variance."""
+    spread = a * a * y + b * b * x
+    precision = 1 / spread
+    return spread, precision, a * y * precision, b * x * precision, x * precision * y
+
+
 def _merge(cache: Cache, merge: int, into: Any, left: Any, right: Any, pulled: bool) -> None:
     means, traits = cache.means, cache.means.shape[1]
     x, y = cache.variances[left] + cache.seen.variance[left], cache.variances[right] + cache.seen.variance[right]
@@ -194,10 +199,7 @@ def _merge(cache: Cache, merge: int, into: Any, left: Any, right: Any, pulled: b
         spread, precision, p, q = math.inf, 0.0, 1.0 * (y == math.inf), 1.0 * (y != math.inf)
         cache.variances[into] = x if y == math.inf else y
     else:
-        spread = a * a * y + b * b * x
-        precision = 1 / spread
-        p, q = a * y * precision, b * x * precision
-        cache.variances[into] = x * precision * y
+        spread, precision, p, q, cache.variances[into] = _weigh(x, a, y, b)
     own, theirs = means[left, 0] - left_shift, means[right, 0] - right_shift
     means[into, 0], squares = p * own + q * theirs, (b * own - a * theirs) * (b * own - a * theirs)
     for trait in range(1, traits):  # setting up a vectorised loop would cost more than the first trait does
@@ -218,24 +220,62 @@ def _merge(cache: Cache, merge: int, into: Any, left: Any, right: Any, pulled: b
             cache.contrasts[merge, trait] = b * own - a * theirs
 
 
+def _merge_while_ordinary(cache: Cache, merges: IntMatrix, first: int, pulled: bool) -> int:
+    """For one trait and couplings of 1. Returns the first merge that needs the care of `_merge`, if any does.
+
+    The loop is short enough for the processor to overlap several divisions.
+    """
+    seen, means, variances = cache.seen, cache.means.ravel(), cache.variances
+    for merge in range(max(0, first), merges.shape[0]):
+        into, left, right = _index(merges[merge, _INTO]), _index(merges[merge, _LEFT]), _index(merges[merge, _RIGHT])
+        x, y = variances[left] + seen.variance[left], variances[right] + seen.variance[right]
+        a, b, own, theirs = 1.0, 1.0, means[left], means[right]
+        if pulled:
+            a, own = 1 - seen.pull[left], own - seen.pull[left] * seen.optimum[left]
+            b, theirs = 1 - seen.pull[right], theirs - seen.pull[right] * seen.optimum[right]
+        if not (a + b > _WEAK_COUPLING and x + y < _LARGEST_PRODUCT):
+            return merge
+        spread, precision, p, q, variances[into] = _weigh(x, a, y, b)
+        contrast, product = b * own - a * theirs, cache.products[left] * cache.products[right] * spread
+        if not 1 / _LARGEST_PRODUCT < product < _LARGEST_PRODUCT:
+            return merge
+        means[into], cache.products[into] = p * own + q * theirs, product
+        cache.terms[into] = cache.terms[left] + cache.terms[right] + LN_2PI + contrast * contrast * precision
+    return int(merges.shape[0])
+
+
+def _merge_changed(cache: Cache, merges: IntMatrix, everything: bool, pulled: bool) -> None:
+    dirty, merge, count = cache.dirty, 0, merges.shape[0]
+    ordinary = everything and cache.means.shape[1] == 1 and cache.spreads.size == 0
+    for row in range(cache.couplings.size if ordinary and pulled else 0):
+        cache.couplings[row] = 1.0
+    while True:
+        if ordinary:
+            merge = _merge_while_ordinary(cache, merges, merge, pulled)
+        while not everything and merge < count and not dirty[_index(merges[_index(merge), _INTO])]:
+            merge += 1
+        if merge == count:
+            return
+        step = _index(merge)
+        into = _index(merges[step, _INTO])
+        dirty[into], dirty[_index(merges[step, _NEXT])] = 0, 1
+        _merge(cache, merge, into, _index(merges[step, _LEFT]), _index(merges[step, _RIGHT]), pulled)
+        merge, ordinary = merge + 1, ordinary and cache.couplings[into] == 1
+
+
 def prune(tree: Merges, values: Matrix, observed: Ints, branches: Branches, root: Vector, cache: Cache) -> float:
     """The log density of independent traits that share their branches and their `observed` tips.
 
     Given the `root` value of each trait (or one for all) it is the full density, and given none that of the
     contrasts. Only the rows above inputs that changed since the last call are recomputed.
     """
-    pulled, dirty, merges = branches.pull.size > 0, cache.dirty, tree.steps
-    _load_branches(tree, dirty, cache.seen.variance, branches.variance)
+    pulled, everything = branches.pull.size > 0, _load_topology(tree, cache)
+    everything |= _load_branches(tree, cache.dirty, cache.seen.variance, branches.variance)
     if pulled:
-        _load_branches(tree, dirty, cache.seen.pull, branches.pull)
-        _load_branches(tree, dirty, cache.seen.optimum, branches.optimum)
-    _load_topology(tree, cache)
+        everything |= _load_branches(tree, cache.dirty, cache.seen.pull, branches.pull)
+        everything |= _load_branches(tree, cache.dirty, cache.seen.optimum, branches.optimum)
     _load_tips(tree, cache, values, observed)
-    for merge in range(merges.shape[0]):
-        into = _index(merges[merge, _INTO])
-        if dirty[into]:
-            dirty[into], dirty[_index(merges[merge, _NEXT])] = 0, 1
-            _merge(cache, merge, into, _index(merges[merge, _LEFT]), _index(merges[merge, _RIGHT]), pulled)
+    _merge_changed(cache, tree.steps, everything, pulled)
     last = tree.parents.size - 1
     total = cache.terms[last] + values.shape[0] * log(cache.products[last])
     variance = _above_branch(cache, last)[0]

@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from revpy.kernels.maths import sqrt
+from revpy.kernels.maths import decay, sqrt
 from revpy.kernels.steps import array_step
-from revpy.kernels.types import Matrix, Rng, Vector, compiled_as
+from revpy.kernels.types import Matrix, Rng, Vector
 from revpy.phylo.tree import Tree
-
-_RECIPROCALS = tuple(1 / k for k in range(11, 1, -1))
 
 
 class Branches(NamedTuple):
@@ -52,26 +50,9 @@ def _brownian_variances(out: Vector, lengths: Vector, sd: Vector) -> None:
             out[i] = lengths[i] * sd[i] * sd[i]
 
 
-def _rise_by_series(x: float) -> float:
-    """A library call would keep a loop from vectorising. Each doubling of x keeps the relative accuracy."""
-    y, rise = (40.0 if x > 40 else x) / 128, 1.0
-    for reciprocal in _RECIPROCALS:
-        rise = 1 - y * reciprocal * rise
-    rise *= y
-    for _ in range(7):
-        rise *= 2 - rise
-    return 1.0 if rise > 1 else rise
-
-
-@compiled_as(_rise_by_series)
-def _rise(x: float) -> float:
-    """1 - exp(-x), for x of 0 or more."""
-    return -math.expm1(-x)
-
-
 def pull_over(time: float, alpha: float) -> float:
     """The fraction of the way to the optimum that an Ornstein-Uhlenbeck process goes in this time."""
-    return _rise(alpha * time if alpha >= 0 else math.nan)
+    return decay(alpha * time if alpha >= 0 else math.nan)[1]
 
 
 def variance_over(time: float, alpha: float, pull: float, sd: float) -> float:

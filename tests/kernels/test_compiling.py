@@ -123,3 +123,17 @@ def draw(rng: Rng) -> float:
 def test_compiled_code_draws_from_the_same_stream():
     first, second = np.random.default_rng(3), np.random.default_rng(3)
     assert [call_compiled(draw, [first]) for _ in range(3)] == [draw(second) for _ in range(3)]
+
+
+def test_decay_keeps_both_parts_accurate():
+    def both(out: Matrix, xs: Vector) -> None:
+        for i in range(xs.size):
+            out[0, i], out[1, i] = maths.decay(xs[i])
+
+    xs = np.append(np.geomspace(1e-300, 590, 20_000), [0.0, *np.linspace(0.01, 50, 5000)])
+    out = np.zeros((2, xs.size))
+    call_compiled(both, (out, xs))
+    np.testing.assert_allclose(out, [np.exp(-xs), -np.expm1(-xs)], rtol=1e-13)
+    np.testing.assert_allclose(out[1], -np.expm1(-xs), rtol=1e-15)
+    call_compiled(both, (out, np.array([np.inf, np.nan])))
+    assert out[0, 0] < 1e-250 and out[1, 0] == 1 and np.isnan(out[:, 1]).all()
