@@ -59,15 +59,40 @@ def test_fossils_cross_the_changes_of_a_skyline():
     "rates",
     [(1, 1, 1e-9, 1), (400, 0, 0.1, 0.5), (0.1, 900, 2, 1), (1e-9, 1e-9, 1e-9, 0.2), (0, 1, 1, 1), (1, 1, 0, 1)],
 )
-def test_steady_rates_at_their_extremes(rates):
+@pytest.mark.parametrize("moves", [True, False])
+def test_steady_rates_at_their_extremes(rates, moves):
     tree = run('tree <- readTrees(text="((((a:1,b:1):1,c:0):1,d:0.5):1,e:4);")[1]')["tree"]
     birth, death, sampling, rho = (np.array([rate], float) for rate in rates)
     none = np.zeros(0)
     process = Process(none, birth, death, sampling, np.zeros(1), rho, none, none, none)
-    swept = density.sweep(process, nodes.tally_of(tree, tree.ages, True), 5.0)
-    found = steady.steady_sweep(process, tree, 5.0, True)
+    counts = nodes.tally_of(tree, tree.ages, True)
+    swept = density.sweep(process, counts, 5.0)
+    found = steady.steady_sweep(process, tree, None if moves else counts, 5.0, True)
     assert found[0] == pytest.approx(swept[0] - math.log(2), rel=1e-11)
     assert found[0] == -math.inf or found[1] == pytest.approx(swept[1], abs=1e-11)
+
+
+@pytest.mark.parametrize("scale", [1e-12, 0.03, 1, 500])
+@pytest.mark.parametrize(
+    "prior",
+    [
+        "dnFBDP(originAge=50 + k, lambda=k, mu=k, psi=0.1, rho=0.7, taxa=taxa)",
+        'dnBDSTP(rootAge=fixed.rootAge(), lambda=k, mu=0.2, psi=0.4, r=0.3, rho=0.5, condition="survival", taxa=taxa)',
+    ],
+)
+def test_steady_rates_on_a_large_fixed_tree(prior, scale):
+    text = "(a:0.01,b:0.01)"
+    for i in range(1, 1200):  # living tips, fossil tips and sampled ancestors
+        text = f"({text}:0.01,t{i}:{[0.01 * (i + 1), 0.005, 0][i % 3 * (i < 1199)]:.3f})"
+    session = run(
+        f'fixed <- readTrees(text="{text};")[1]; taxa <- fixed.taxa()\n'
+        f"k ~ dnExponential(1); k.setValue({scale}); tree ~ {prior}; tree.clamp(fixed)\n"
+        "expected <- tree.lnProbability()\n"
+        "a = mcmc(model(k), VectorMonitors(), [mvScale(k, lambda=1e-15)]); a.run(1)"
+    )
+    assert session["a"].chains[0].log_densities()[1] == pytest.approx(session["expected"], rel=1e-10)
+    active = session["a"].sampler.plan.active
+    assert steady._fixed_nodes in {slot.step.kernel for slot in active if isinstance(slot, Slot) and slot.step}
 
 
 HKY = "fnHKY(k, simplex(1, 2, 3, 4))"

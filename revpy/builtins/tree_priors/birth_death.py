@@ -38,8 +38,11 @@ class BirthDeath(TimeTreePrior):
             (tree.node_count,), nodes.snap, tree.ages, process.times, process.event_sampling, process.bursts
         )
         counts = nodes.tally_of(tree, snapped, with_root)
-        is_steady = is_symbolic(tree.ages) and not size_of(process.times)
-        swept = steady_sweep(process, tree, start, with_root) if is_steady else density.sweep(process, counts, start)
+        is_steady = is_symbolic((tree.ages, process, start)) and not size_of(process.times)
+        if is_steady:
+            swept = steady_sweep(process, tree, None if is_symbolic(counts) else counts, start, with_root)
+        else:
+            swept = density.sweep(process, counts, start)
         condition, surviving = swept, self.surviving(process, given)
         if surviving is not None and surviving is not process:
             condition = density.sweep(surviving, _NO_NODES, start)
