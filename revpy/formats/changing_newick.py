@@ -1,53 +1,68 @@
-"""Newick text straight from the arrays of a tree that changes in a chain."""
+"""Newick text straight from the sampled cells of a tree, many samples at a time."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from revpy.formats.newick import decimal
-from revpy.formats.nexus import quoted
-from revpy.phylo.tree import Annotations, Floats, Indices, Tree
-from revpy.phylo.tree_edits import YOUNGEST_AGE, ends_in_the_past
+from revpy.formats.newick import newick, node_text
+from revpy.formats.numbers import DECIMAL, Template
+from revpy.kernels.types import IntMatrix, Matrix
+from revpy.phylo.tree import Tree
 
-# Takes the parents, a postorder, the lengths, and the numbers that the annotations refer to.
-# If the tree ends in the past, the age of its youngest tip follows the lengths.
-Writer = Callable[[Indices, Indices, Floats, Sequence[float]], str]
+Writer = Callable[[Matrix], list[str]]
 
-
-def _literal(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
+_MARK, _END = re.compile("\0(\\d+) (.*?)\0"), "\1"
+_NODES_AT_ONCE = 10_000  # whose texts stay in the processor's cache
 
 
-def _comment(entries: list[str]) -> str:
-    return f"[&{','.join(entries)}]" if entries else ""
+def mark(place: int, style: str) -> str:
+    """In an annotation, it stands for the cell at this place of a row, in a style of `Template`."""
+    return f"\0{place} {style}\0"
 
 
-def changing_newick(example: Tree, labelled: bool, notes: Annotations, of_nodes: bool) -> Writer:
-    """It writes what `newick` would. The `notes` are fields of `str.format` such as {0[3]:g}, into the numbers."""
-    texts = []
-    for node in range(example.node_count):
-        own = [f"{_literal(key)}={field}" for key, field in notes.get(node, {}).items()]
-        name = example.name_of(node) if labelled or node < example.tip_count else ""
-        head = ")" * (node >= example.tip_count) + _literal(name and quoted(name))
-        end = [f"{YOUNGEST_AGE}={{{node + 2}}}"] * (node == example.root and ends_in_the_past(example))
-        texts.append(f"{head}{_comment([f'index={node + 1}', *own * of_nodes, *end])}:{{{node + 1}}}")
-        texts[-1] += "" if of_nodes else _comment(own)
-    tip_count = example.tip_count
+def _filler(marked: Iterable[str]) -> Writer:
+    """What gives all of these texts for each row in turn."""
+    parts = _MARK.split(_END.join(marked) + _END)
+    places, template = np.array(parts[1::3], np.int64), Template(parts[::3], parts[2::3])
+    return lambda rows: template.fill(rows.take(places, axis=1)).split(_END)[:-1]
 
-    @lru_cache(maxsize=1)
-    def layout(parent_bytes: bytes, order_bytes: bytes) -> str:
-        parents, order = (np.frombuffer(cells, np.int64).tolist() for cells in (parent_bytes, order_bytes))
-        depths = [0] * len(parents)
-        for node in order[-2::-1]:
-            depths[node] = depths[parents[node]] + 1
-        parts, depth = [], 0
-        for node in order:
-            parts.append("," + "(" * (depths[node] - depth) + texts[node] if node < tip_count else texts[node])
-            depth = depths[node]
-        return "".join(parts)[1:] + ";"
 
-    def write(parents: Indices, postorder: Indices, lengths: Floats, numbers: Sequence[float]) -> str:
-        return layout(parents.tobytes(), postorder.tobytes()).format(numbers, *map(decimal, lengths.tolist()))
+def fixed_newick(marked: Tree) -> Writer:
+    return _filler([newick(marked)])
 
-    return write
+
+def _depths(parents: IntMatrix, root: int) -> IntMatrix:
+    """By row, in branches. Each pass doubles the reach of `above`."""
+    starts = parents.shape[1] * np.arange(len(parents))[:, None]
+    above, depths = parents + starts, np.ones_like(parents)
+    above[:, root], depths[:, root] = starts[:, 0] + root, 0
+    while (further := depths.take(above)).any():
+        depths, above = depths + further, above.take(above)
+    return depths
+
+
+def changing_newick(marked: Tree, first: int, moves: bool) -> Writer:
+    """It writes what `newick` would, with the lengths that start at the `first` cell of a row.
+
+    If the topology `moves`, the parents and a postorder follow them, as the bits of integers.
+    """
+    size = marked.node_count
+    lengths = [mark(first + node, DECIMAL) for node in range(size)]
+    if not moves:
+        places = marked.same_shape(lengths=np.arange(size, dtype=float))
+        return _filler([newick(places, length_text=lambda node: lengths[int(node)])])
+    fill = _filler(node_text(marked, node, lengths[node]) for node in range(size))
+
+    def write(rows: Matrix) -> list[str]:
+        parents, order = np.hsplit(rows[:, first + size :].view(np.int64), 2)
+        walk = order + size * np.arange(len(rows))[:, None]
+        # A tip lies no higher than the node before it, and any other node lies one branch higher.
+        descents = np.diff(_depths(parents, marked.root).take(walk), prepend=0)
+        openings = np.array([*("," + "(" * count for count in range(descents.max() + 1)), ""], object)
+        parts = np.empty((len(rows), size, 2), object)
+        parts[:, :, 0], parts[:, :, 1] = openings.take(descents), np.fromiter(fill(rows), object).take(walk)
+        return ["".join(row)[1:] + ";" for row in parts.reshape(len(rows), -1).tolist()]
+
+    batch = 1 + _NODES_AT_ONCE // size
+    return lambda rows: [text for start in range(0, len(rows), batch) for text in write(rows[start : start + batch])]

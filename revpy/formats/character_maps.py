@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from revpy.errors import RevError
-from revpy.formats.newick import decimal
+from revpy.formats.numbers import decimal
 from revpy.phylo.sampled_states import Draw, SampledStates
 from revpy.phylo.tree import Floats, Indices, Tree
 

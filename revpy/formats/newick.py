@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from revpy.formats.nexus import quoted
+from revpy.formats.numbers import decimal
 from revpy.phylo.tree import Tree
 
 
@@ -15,31 +16,31 @@ def number_or_nan(text: str) -> float:
         return np.nan
 
 
-def decimal(number: float) -> str:
-    """Six decimals, or six digits for a number so small that the decimals would lose it."""
-    return f"{number:.6g}" if 0 < abs(number) < 0.01 else f"{number:.6f}"
-
-
 def newick(tree: Tree, indexed: bool = True, length_text: Callable[[float], str] = decimal) -> str:
     """With `indexed`, each node has its number, from 1, as its first annotation."""
     lengths = tree.lengths.tolist()
+    return _nested(tree, lambda node: node_text(tree, node, length_text(lengths[node]), indexed))
 
-    def describe(node: int) -> str:
-        of_node = {**({"index": str(node + 1)} if indexed else {}), **tree.node_annotations.get(node, {})}
-        of_branch = tree.branch_annotations.get(node, {})
-        return f"{_comment(of_node)}:{length_text(lengths[node])}{_comment(of_branch)}"
 
-    return _nested(tree, describe)
+def node_text(tree: Tree, node: int, length: str, indexed: bool = True) -> str:
+    """What follows the node's children."""
+    of_node = {**({"index": str(node + 1)} if indexed else {}), **tree.node_annotations.get(node, {})}
+    return f"{_head(tree, node)}{_comment(of_node)}:{length}{_comment(tree.branch_annotations.get(node, {}))}"
 
 
 def topology(tree: Tree) -> str:
     """Names and brackets alone."""
-    return _nested(tree, lambda node: "")
+    return _nested(tree, lambda node: _head(tree, node))
 
 
 def simmap(tree: Tree, histories: Sequence[str]) -> str:
     """With a history, such as {1,0.5:0,2.5}, in place of each branch length, as phytools reads it."""
-    return _nested(tree, lambda node: "" if node == tree.root else f":{histories[node]}")
+    return _nested(tree, lambda node: _head(tree, node) + ("" if node == tree.root else f":{histories[node]}"))
+
+
+def _head(tree: Tree, node: int) -> str:
+    name = tree.name_of(node)
+    return ")" * bool(tree.children(node)) + (name and quoted(name))
 
 
 def _nested(tree: Tree, describe: Callable[[int], str]) -> str:
@@ -50,8 +51,8 @@ def _nested(tree: Tree, describe: Callable[[int], str]) -> str:
         if isinstance(node, str):
             parts.append(node)
             continue
-        name, children = tree.name_of(node), tree.children(node)
-        waiting.append(")" * bool(children) + (name and quoted(name)) + describe(node))
+        children = tree.children(node)
+        waiting.append(describe(node))
         for place in reversed(range(len(children))):
             waiting += [children[place], "," if place else "("]
     return "".join(parts)

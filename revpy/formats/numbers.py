@@ -8,23 +8,31 @@ import numpy as np
 from revpy.kernels.memory import call_compiled
 from revpy.kernels.types import Ints, Matrix, Shorts, Vector
 
-_WHOLE = 0  # in place of a number of significant digits
-_DIGITS = {"%d": _WHOLE, "%.0f": _WHOLE, "%.16g": _WHOLE} | {f"%.{digits}g": digits for digits in range(1, 13)}
+DECIMAL = "decimal"  # a style: that of the function
+_WHOLE, _DECIMAL = 0, 99  # in place of a number of significant digits
+_DIGITS = {"%d": _WHOLE, "%.0f": _WHOLE, "%.16g": _WHOLE, DECIMAL: _DECIMAL}
+_DIGITS |= {f"%.{digits}g": digits for digits in range(1, 13)}
 LONGEST = 20
 _NUMBERS_BEFORE_COMPILING = 20_000
 _UNITY = 300  # the index of 1 in the table of powers
 _ZERO, _POINT, _MINUS, _PLUS, _E = (ord(letter) for letter in "0.-+e")
 
 
+def decimal(number: float) -> str:
+    """Six decimals, or six digits for a number so small that the decimals would lose it."""
+    return f"{number:.6g}" if 0 < abs(number) < 0.01 else f"{number:.6f}"
+
+
 class Template:
     """Fixed pieces of text, with a printf style between each two."""
 
     def __init__(self, pieces: Sequence[str], styles: Sequence[str]) -> None:
-        self._line = "".join(piece.replace("%", "%%") + style for piece, style in zip(pieces, [*styles, ""]))
+        fields = ["%s" if style == DECIMAL else style for style in styles]
+        self._line = "".join(piece.replace("%", "%%") + field for piece, field in zip(pieces, [*fields, ""]))
         encoded = [piece.encode("utf-16-le") for piece in pieces]
         self._letters = np.frombuffer(b"".join(encoded), np.uint16)
         self._ends = np.cumsum([len(piece) // 2 for piece in encoded])
-        self._digits, self._count = np.array([_DIGITS.get(style, -1) for style in styles]), 0
+        self._digits, self._count = np.array([_DIGITS.get(style, -1) for style in styles], np.int64), 0
 
     def fill(self, rows: Matrix) -> str:
         self._count += rows.size
@@ -33,7 +41,10 @@ class Template:
             size = call_compiled(_write_rows, (out, rows, self._digits, self._letters, self._ends, POWERS))
             if size >= 0:
                 return str(out[:size].data, "utf-16-le")
-        return "".join([self._line % tuple(row) for row in rows.tolist()])
+        cells, decimals = rows.astype(object), self._digits == _DECIMAL
+        with np.errstate(invalid="ignore"):  # a comparison with NaN
+            cells[:, decimals] = np.frompyfunc(decimal, 1, 1)(cells[:, decimals])
+        return "".join([self._line % tuple(row) for row in cells.tolist()])
 
 
 POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_UNITY, _UNITY + 1)])
@@ -82,6 +93,21 @@ def write_number(out: Shorts, at: int, x: float, digits: int, powers: Vector) ->
     return write_digits(out, at + 2, abs(exponent), 2 + (abs(exponent) > 99), 3)
 
 
+def _write_six_decimals(out: Shorts, at: int, x: float, powers: Vector) -> int:
+    """Returns what `write_number` would."""
+    if math.copysign(1.0, x) < 0:
+        out[at], at, x = _MINUS, at + 1, -x
+    if not x < 1e11:
+        return -1
+    millionths = (x - int(x)) * 1e6
+    if abs(millionths - int(millionths) - 0.5) < 1e-9:
+        return -1
+    number, count = int(x) * 1_000_000 + int(millionths + 0.5), 7
+    while number // 10 >= powers[_UNITY + count - 1]:
+        count += 1
+    return write_digits(out, at, number, count, count - 6)
+
+
 def _write_rows(out: Shorts, rows: Matrix, digits: Ints, letters: Shorts, ends: Ints, powers: Vector) -> int:
     at = 0
     for row in range(rows.shape[0]):
@@ -91,7 +117,11 @@ def _write_rows(out: Shorts, rows: Matrix, digits: Ints, letters: Shorts, ends: 
                 out[at] = letters[letter]
                 at, letter = at + 1, letter + 1
             if piece < digits.size:
-                at = write_number(out, at, rows[row, piece], digits[piece], powers)
+                x, wanted = rows[row, piece], digits[piece]
+                if wanted == _DECIMAL and not 0 < abs(x) < 0.01:
+                    at = _write_six_decimals(out, at, x, powers)
+                else:
+                    at = write_number(out, at, x, 6 if wanted == _DECIMAL else wanted, powers)
                 if at < 0:
                     return -1
     return at

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from revpy.errors import RevError
-from revpy.formats.newick import decimal, newick
+from revpy.formats.newick import newick
 from revpy.formats.newick_reading import NewickReader, refuse_control_characters
 from revpy.formats.nexus import Block, Command, Document, is_nexus, linked_taxa, quoted, read_blocks, taxon_labels
+from revpy.formats.numbers import decimal
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_edits import Draft, dated, order_as_read, taxon_at, unrooted, with_end_noted
 

@@ -1,6 +1,6 @@
 """The annotations of a summary tree, under the names and in the order that RevBayes gives them."""
 
-from revpy.formats.newick import decimal
+from revpy.formats.numbers import decimal
 from revpy.phylo.summary_values import Summary
 from revpy.phylo.tree import Tree
 

@@ -14,7 +14,7 @@ from scipy import special
 from revpy.kernels import maths
 from revpy.kernels.memory import call_compiled
 from revpy.kernels.steps import run
-from revpy.kernels.types import Rng, Vector
+from revpy.kernels.types import Matrix, Rng, Vector
 
 KERNEL = "from helper import offset\ndef kernel(x: float) -> float:\n    return x * {factor} + offset()\n"
 DRIVER = """

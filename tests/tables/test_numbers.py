@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from revpy.formats import numbers
-from revpy.formats.numbers import Template
+from revpy.formats.numbers import DECIMAL, Template, decimal
 
 
 @pytest.fixture
@@ -35,3 +35,14 @@ def test_ties_powers_of_ten_and_what_is_not_finite(style, outcomes):
         for x in edge, -edge, np.nextafter(edge, 0), np.nextafter(edge, np.inf):
             assert template.fill(np.array([[x]])) == style % x
     assert min(outcomes) < 0 < max(outcomes)
+
+
+def test_branch_lengths_have_six_decimals_or_six_digits(outcomes):
+    rng, template = np.random.default_rng(1), Template(["", ";"], [DECIMAL])
+    lengths = rng.normal(size=(20_000, 1)) * 10 ** rng.uniform(-9, 10, (20_000, 1))
+    assert template.fill(lengths) == "".join(f"{decimal(x)};" for x in lengths.ravel())
+    assert outcomes[0] > 0
+    edges = [0.0, 0.01, 0.1171875, 0.1234565, 0.9999995, 0.9999999, 1, 9.9999999, 1e10, 1e11, 1e20, np.inf, np.nan]
+    for edge in edges:
+        for x in edge, -edge, np.nextafter(edge, 0), np.nextafter(edge, np.inf):
+            assert template.fill(np.array([[x]], float)) == f"{decimal(x)};"

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from revpy.builtins.monitors.changing_trees import tree_text
+from revpy.builtins.monitors.changing_trees import tree_block
 from revpy.builtins.monitors.changing_vectors import vector_block
 from revpy.builtins.rates.types import RATE_GENERATOR
 from revpy.engine.lowering import Lowering, realise
-from revpy.formats.newick import decimal
-from revpy.formats.numbers import Template
+from revpy.formats.numbers import Template, decimal
 from revpy.formats.ragged_rows import OPEN_END
 from revpy.formats.tables import as_cell
 from revpy.graph.nodes import Collection, Deterministic, Node, Stochastic
@@ -90,8 +89,8 @@ def _expand(name: str, operand: Any, type_: Type, digits: int, whole: bool) -> I
         for index, item in enumerate(operand, 1):
             yield from _expand(f"{name}[{index}]", item, type_.element, digits, whole)
     elif isinstance(operand, LiveTree):
-        operands, write = tree_text(operand)
-        yield Columns([name], operands, text=write)
+        operands, write = tree_block(operand)
+        yield Columns([name], operands, block=write)
     elif isinstance(operand, Varying):
         style = f"%.{_VECTOR_DIGITS if digits == 7 else digits}g"
         field, fields = vector_block(operand, style, True), vector_block(operand, style, False)

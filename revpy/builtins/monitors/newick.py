@@ -1,19 +1,17 @@
 """The monitor that writes a tree with a value on each node or branch."""
 
 import itertools
-import re
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
-from revpy.builtins.monitors.changing_trees import tree_text
+from revpy.builtins.monitors.changing_trees import tree_block, with_notes
 from revpy.builtins.monitors.columns import Columns, sampler, score_columns
 from revpy.builtins.monitors.files import SCORES, file_monitor
 from revpy.engine.lowering import Lowering
 from revpy.errors import RevError
-from revpy.formats.newick import decimal, newick
-from revpy.formats.numbers import Template
+from revpy.formats.changing_newick import Writer, fixed_newick, mark
+from revpy.formats.numbers import decimal
 from revpy.formats.tables import as_cell
 from revpy.graph.nodes import Node
 from revpy.kernels.operands import shape_of, size_of
@@ -23,11 +21,9 @@ from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.tree import Annotations, Tree
 from revpy.phylo.tree_edits import with_end_noted
 
-_PLACE = re.compile("\0(\\d+)\0")
 
-
-def _notes(tree: Tree, shapes: dict[str, tuple[int, ...]], mark: str, braces: str) -> Annotations:
-    """With `mark % place` for the cell at each place, and a node's several cells within `braces`."""
+def _notes(tree: Tree, shapes: dict[str, tuple[int, ...]], style: str) -> Annotations:
+    """With a mark for each cell of the variables, which lie in a row one after another."""
     notes: dict[int, dict[str, str]] = {}
     start = 0
     for name, shape in shapes.items():
@@ -39,21 +35,9 @@ def _notes(tree: Tree, shapes: dict[str, tuple[int, ...]], mark: str, braces: st
         places = start + np.arange(np.prod(shape)).reshape(shape[0], -1)
         start += places.size
         for node, own in enumerate(places.tolist()):
-            marks = ",".join(mark % place for place in own)
-            notes.setdefault(node, {})[name] = marks if len(shape) == 1 else braces % marks
+            marks = ",".join(mark(place, style) for place in own)
+            notes.setdefault(node, {})[name] = marks if len(shape) == 1 else f"{{{marks}}}"
     return notes
-
-
-def _layout(
-    tree: Tree, shapes: dict[str, tuple[int, ...]], of_nodes: bool, style: str
-) -> Callable[[Matrix], list[str]]:
-    """What writes the tree for each row of the cells of its variables, with one format for the whole of it."""
-    notes = _notes(tree, shapes, "\0%d\0", "{%s}")
-    marked = tree.same_shape(node_annotations=notes if of_nodes else {}, branch_annotations={} if of_nodes else notes)
-    *pieces, last = _PLACE.split(newick(with_end_noted(marked, decimal)))
-    order = np.array(pieces[1::2], np.int64)
-    template = Template([*pieces[::2], last + "\0"], [style] * order.size)
-    return lambda rows: template.fill(rows.take(order, axis=1)).split("\0")[:-1]
 
 
 def annotated_tree(lowering: Lowering, variables: list[Node], digits: int, original: Node, of_nodes: bool) -> Columns:
@@ -65,13 +49,16 @@ def annotated_tree(lowering: Lowering, variables: list[Node], digits: int, origi
     style = f"%.{6 if digits == 7 else digits}g"
     member = lowering.member(original)
     tree, width = lowering.operand(member), sum(map(size_of, operands.values()))
+    notes = _notes(member.value, shapes, style)  # which refuses a wrong size before the run starts
     if isinstance(tree, LiveTree):
-        notes = _notes(member.value, shapes, f"{{0[%d]:{style[1:]}}}", "{{%s}}")
-        arrays, write = tree_text(tree, notes, of_nodes, width)
-        return Columns(["Tree"], [*operands.values(), *arrays], text=write)
+        arrays, write = tree_block(tree, notes, of_nodes, width)
+        return Columns(["Tree"], [*operands.values(), *arrays], block=write)
     tree_slots, tree_from = sampler(tree, member.type)
-    layout = lru_cache(maxsize=1)(lambda key: _layout(tree_from(np.frombuffer(key)), shapes, of_nodes, style))
-    _layout(member.value, shapes, of_nodes, style)  # to refuse a wrong size before the run starts
+
+    @lru_cache(maxsize=1)
+    def layout(cells: bytes) -> Writer:
+        sampled = tree_from(np.frombuffer(cells))
+        return fixed_newick(with_end_noted(with_notes(sampled, _notes(sampled, shapes, style), of_nodes), decimal))
 
     def texts(rows: Matrix, separator: str) -> list[str]:
         runs = itertools.groupby(rows, lambda cells: cells[width:].tobytes())

@@ -42,7 +42,7 @@ class Vitals(Watch):
         chosen = variables[:: math.ceil(len(variables) / _MOST_VARIABLES) or 1]
         columns: list[Columns] = score_columns(lowering, (False, True, True), 7)
         columns += sorted(variable_columns(lowering, chosen, 7), key=_place_in_checkpoints)
-        numeric = [group for group in columns if not group.text]
+        numeric = [group for group in columns if not (group.text or group.block)]
         self.names = [name for group in numeric for name in group.names]
         operands = [lowering.operand(node) for node in lowering.states]
         self.trees = [(node.name, tree) for node, tree in zip(lowering.states, operands) if isinstance(tree, LiveTree)]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from revpy.builtins.registry import procedure
 from revpy.errors import RevError
-from revpy.formats.newick import decimal
 from revpy.formats.nexus import Document
+from revpy.formats.numbers import decimal
 from revpy.formats.text import open_for_writing, read_text
 from revpy.formats.tree_files import TreeReader, find_trees, nexus_text
 from revpy.language.interpreter import Interpreter
