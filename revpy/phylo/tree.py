@@ -103,6 +103,11 @@ class Tree:
         vars(tree).update((name, vars(self)[name]) for name in known if name in vars(self))
         return tree
 
+    def knowing(self, parents: Indices, postorder: Indices) -> "Tree":
+        """The tree itself, spared from finding these."""
+        vars(self).update(parents=parents, postorder=postorder)
+        return self
+
     def _contents(self) -> tuple[Any, ...]:
         ages = None if self.ages is None else self.ages.tobytes()
         return self.taxa, self.child_lists, self.lengths.tobytes(), ages, self.rooted

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -113,6 +113,10 @@ def renamed(tree: Tree, tip: int, name: str) -> Tree:
     return tree.same_shape(taxa=(*tree.taxa[:tip], new, *tree.taxa[tip + 1 :]))
 
 
+def _renumbered(by_node: Mapping[int, T], number_of: Callable[[int], int | None]) -> dict[int, T]:
+    return {number: item for node, item in by_node.items() if item and (number := number_of(node)) is not None}
+
+
 class Draft:
     """A tree that can be changed. Its nodes keep their numbers until `finish`."""
 
@@ -133,20 +137,6 @@ class Draft:
             self.ages.append(age)
         return len(self.children) - 1
 
-    def prune(self) -> None:
-        """Remove what leads to no taxon, and join the branches around each node that has one child."""
-        standing_for: dict[int, int] = {tip: tip for tip in self.taxa}
-        for node in subtree(self.children, self.root):
-            kept = self.children[node] = [standing_for[child] for child in self.children[node] if child in standing_for]
-            if len(kept) == 1:
-                standing_for[node] = kept[0]
-                self.lengths[kept[0]] += self.lengths[node]
-            elif kept:
-                standing_for[node] = node
-        if standing_for[self.root] != self.root:
-            self.root = standing_for[self.root]
-            self.lengths[self.root] = 0.0
-
     def hang_from(self, path: Sequence[int]) -> None:
         """Make the last node of a path down from the root the root. What describes a branch stays with it."""
         for above, below in pairwise(path):
@@ -162,31 +152,63 @@ class Draft:
         """Unless their `order` is given, internal nodes are numbered in postorder."""
         order = order or [*self.taxa, *(node for node in subtree(self.children, self.root) if self.children[node])]
         numbers = {old: new for new, old in enumerate(order)}
-
-        def renumbered(by_node: Mapping[int, T]) -> dict[int, T]:
-            return {numbers[node]: item for node, item in by_node.items() if item and node in numbers}
-
         return Tree(
             tuple(self.taxa[tip] for tip in order[: len(self.taxa)]),
             tuple(tuple(numbers[child] for child in self.children[node]) for node in order),
             np.array(self.lengths)[order],
             None if self.ages is None else np.array(self.ages)[order],
             self.rooted,
-            renumbered(self.labels),
-            renumbered(self.node_annotations),
-            renumbered(self.branch_annotations),
+            _renumbered(self.labels, numbers.get),
+            _renumbered(self.node_annotations, numbers.get),
+            _renumbered(self.branch_annotations, numbers.get),
         )
+
+
+def _pruned(tree: Tree, tips: Collection[int] = ()) -> Tree:
+    """Without the tips and what leads only to them, and with the branches joined around each node of one child.
+
+    Internal nodes are numbered in postorder. Only the nodes that go are visited one by one.
+    """
+    parents, lengths, walk = tree.parents.copy(), tree.lengths.copy(), tree.postorder
+    counts, is_kept = np.bincount(parents[:-1], minlength=parents.size), np.ones(parents.size, bool)
+    for node in tips:
+        while is_kept[node] and not counts[node]:
+            is_kept[node], node = False, parents[node]
+            counts[node] -= 1
+    standing_for: dict[int, int] = {}
+    for node in walk[counts[walk] == 1].tolist():
+        heirs = (standing_for.get(child, child) for child in tree.children(node))
+        heir = standing_for[node] = next(heir for heir in heirs if is_kept[heir])
+        is_kept[node], parents[heir] = False, parents[node]
+        lengths[heir] = 0.0 if node == tree.root else lengths[heir] + lengths[node]
+    walk, is_tip_kept = walk[is_kept[walk]], is_kept[: tree.tip_count]
+    inner = walk[walk >= tree.tip_count]
+    order, numbers = np.append(np.flatnonzero(is_tip_kept), inner), np.full(parents.size + 1, -1)
+    numbers[order] = np.arange(order.size)
+    parents, walk = numbers[parents[order]], numbers[walk]
+    by_parent = tuple(walk[np.argsort(parents[walk[:-1]], kind="stable")].tolist())
+    families = [by_parent[start:end] for start, end in pairwise([0, *np.cumsum(counts[inner]).tolist()])]
+
+    def number_of(node: int) -> int | None:
+        return int(numbers[node]) if is_kept[node] else None
+
+    return Tree(
+        tuple(compress(tree.taxa, is_tip_kept.tolist())),
+        ((),) * (order.size - inner.size) + tuple(families),
+        lengths[order],
+        None if tree.ages is None else tree.ages[order],
+        tree.rooted,
+        _renumbered(tree.labels, number_of),
+        _renumbered(tree.node_annotations, number_of),
+        _renumbered(tree.branch_annotations, number_of),
+    ).knowing(parents, walk)
 
 
 def without_tips(tree: Tree, tips: Collection[int]) -> Tree:
     """The nodes that remain keep their ages. None of them has just one child."""
-    draft = Draft(tree)
-    for tip in set(tips):
-        del draft.taxa[tip]
-    if len(draft.taxa) < min(2, tree.tip_count):
+    if tree.tip_count - len(set(tips)) < min(2, tree.tip_count):
         raise RevError("a tree must keep at least two tips")
-    draft.prune()
-    return draft.finish() if tree.rooted else unrooted(draft.finish())
+    return _pruned(tree, tips) if tree.rooted else unrooted(_pruned(tree, tips))
 
 
 def without_knuckles(tree: Tree, keep_named: bool) -> Tree:
@@ -201,8 +223,7 @@ def without_knuckles(tree: Tree, keep_named: bool) -> Tree:
             tip = draft.add_node([], age)
             draft.taxa[tip] = taxon_at(draft.labels.pop(node), age)
             draft.children[node].append(tip)
-    draft.prune()
-    return draft.finish()
+    return _pruned(draft.finish())
 
 
 def unrooted(tree: Tree) -> Tree:
@@ -210,11 +231,12 @@ def unrooted(tree: Tree) -> Tree:
     inner = [child for child in tree.children(tree.root) if tree.children(child)]
     if len(tree.children(tree.root)) > 2 or not inner:
         return tree.same_shape(ages=None, rooted=False)
+    if len(tree.children(tree.root)) == 1:
+        return unrooted(_pruned(tree))
     draft = Draft(tree)
     draft.ages, draft.rooted = None, False
     draft.hang_from([tree.root, inner[0]])
-    draft.prune()
-    return unrooted(draft.finish())
+    return unrooted(_pruned(draft.finish()))
 
 
 def rerooted(tree: Tree, outgroup: list[int], bifurcating: bool) -> Tree:
