@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,14 +74,15 @@ def with_ancestral_states(
 
 def _at_site(cells: States, site: int) -> States:
     try:
-        return [cell and cell.split(",", site + 1)[site] for cell in cells]
+        states = {cell: cell and cell.split(",", site + 1)[site] for cell in set(cells)}
     except IndexError:
         count = min(cell.count(",") + 1 for cell in cells if cell)
         raise RevError(f"the trace has no site {site + 1}: it has {count}") from None
+    return list(map(states.__getitem__, cells))
 
 
 def _counted(states: States, chosen: NDArray[np.bool_]) -> Counter[str]:
-    return Counter(state for state, is_chosen in zip(states, chosen) if state and is_chosen)
+    return Counter(filter(None, compress(states, chosen.tolist())))
 
 
 def _commonest(prefix: str, counts: Counter[str], shown: int) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import compress, count, pairwise
 from typing import NamedTuple
 
@@ -79,6 +80,24 @@ def _on_grid(histories: Sequence[History], shares: Floats) -> tuple[list[str], I
     return list(names), np.array(codes)[parts], parts - parts[:, :1]
 
 
+def _commonest_path(
+    grid: Indices, size: int, at_first: Indices, draws: Indices, conditional: bool
+) -> tuple[list[int], list[int]]:
+    """The commonest of `size` states in each column, and its percentage. A row counts as so many `draws`."""
+    slices, givens = grid.shape[1], size if conditional else 1
+    before, weights = np.zeros_like(grid), np.repeat(draws[:, None], slices, axis=1)
+    before[:, 1:], weights[:, 0] = grid[:, :-1] * conditional, at_first
+    cells = (np.arange(slices) * givens + before) * size + grid
+    counts = np.bincount(cells.ravel(), weights.ravel(), slices * givens * size).reshape(slices, givens, size)
+    shares = (100 * counts.max(axis=2) // np.maximum(counts.sum(axis=2), 1)).astype(np.int64)
+    best, percentages, given = [], [], 0
+    for states, percents in zip(counts.argmax(axis=2).tolist(), shares.tolist()):
+        best.append(states[given])
+        percentages.append(percents[given])
+        given = best[-1] * conditional
+    return best, percentages
+
+
 def summary_maps(tree: Tree, samples: SampledStates, slices: int, conditional: bool) -> list[BranchMap]:
     """For each node. A slice has the state that is commonest at its young end.
 
@@ -86,7 +105,7 @@ def summary_maps(tree: Tree, samples: SampledStates, slices: int, conditional: b
     """
     width = tree.depths().max() / slices or 1.0
     everything = np.ones(len(samples.draws), bool)
-    agreeing, maps = {-1: everything}, {}
+    agreeing, maps, duration_text = {-1: everything}, {}, cache(decimal)
     is_fixed = all(draw.tree is tree for draw in samples.draws)
     for node in tree.postorder[::-1].tolist():
         present = everything if is_fixed else np.array([draw.nodes[node] >= 0 for draw in samples.draws])
@@ -103,16 +122,13 @@ def summary_maps(tree: Tree, samples: SampledStates, slices: int, conditional: b
         times = np.append(np.arange(max(1, math.ceil(length / width - 1e-9))) * width, length)
         names, states, changes = _on_grid(histories, times / length if length else np.array([0.0, 1.0]))
         chosen = agreeing[int(tree.parents[node])][present]
-        best, percentages = [], []
-        for column in (distinct[places] for distinct in states.T[1:]):
-            counts = np.bincount(column[chosen] if conditional and chosen.any() else column)
-            best.append(int(counts.argmax()))
-            percentages.append(100 * int(counts[best[-1]]) // int(counts.sum()))
-            chosen = column == best[-1]
+        draws = np.bincount(places)
+        at_first = np.bincount(places[chosen], minlength=draws.size) if conditional and chosen.any() else draws
+        best, percentages = _commonest_path(states[:, 1:], len(names), at_first, draws, conditional)
         agreeing[node] = ~everything
-        agreeing[node][present] = chosen
-        shifts = 100 * np.bincount(places) @ (np.diff(changes) != 0) // places.size
-        durations = list(map(decimal, np.diff(times).tolist()))
+        agreeing[node][present] = states[places, -1] == best[-1]
+        shifts = 100 * draws @ (np.diff(changes) != 0) // places.size
+        durations = list(map(duration_text, np.diff(times).tolist()))
         tracks = ([names[code] for code in best], percentages, shifts.tolist())
         maps[node] = BranchMap(*(branch_text(track, durations) for track in tracks))
     return [maps[node] for node in range(tree.node_count)]

@@ -80,8 +80,9 @@ class Commas(Enum):
 
 
 def _commas(rows: Sequence[Row], separator: str) -> Commas:
-    with_comma = [cell for row in rows for cell in row.cells if "," in cell and _COMMA_NUMBER.fullmatch(cell)]
-    dotted = [cell for row in rows for cell in row.cells if "." in cell]
+    cells = set[str]().union(*(row.cells for row in rows))  # those of a large log are mostly alike
+    with_comma = [cell for cell in cells if "," in cell and _COMMA_NUMBER.fullmatch(cell)]
+    dotted = [cell for cell in cells if "." in cell]
     pointed = list(filter(_POINT_OR_LIST.fullmatch, dotted))
     if with_comma and (separator == ";" or not all(map(_THOUSANDS.fullmatch, with_comma))):
         return Commas.MIXED if pointed else Commas.DECIMAL
@@ -244,7 +245,7 @@ def _find_separator(text: str) -> str:
     words = [line.split() for line in lines]
     if lines and lines[0].strip().lower() == "taxon" and not re.search(r"[\t;,]", "".join(lines)):
         return "\t"  # a list of names, which may have spaces
-    if all(len(line) > 1 and all("," not in w or _COMMA_NUMBER.fullmatch(w) for w in line) for line in words):
+    if all(len(line) > 1 and all("," not in w or _COMMA_NUMBER.fullmatch(w) for w in set(line)) for line in words):
         candidates = "\t;"  # every comma is inside a number
     else:
         candidates = "\t;,"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class SampledStates:
         rows = [row for row in range(burnin, size) if any(cells[row] != "?" for cells in self.ends.values())]
         if not rows:
             raise RevError("no state was drawn after the burn-in: the trace holds only ?")
-        self._rows = rows if trees is None else None  # if a node has the same column in all of them
+        self._is_drawn = np.bincount(rows).tolist() if trees is None else None  # if a node has one column in all rows
         if trees is not None:
             if len(trees.samples) != size:
                 raise RevError(f"there are {len(trees.samples)} trees for {size} samples; log both equally often")
@@ -75,9 +76,9 @@ class SampledStates:
     def cells(self, node: int, start: bool = False) -> list[str | None]:
         """What each draw has at a node of the summary tree; None if it lacks the node, or it was not logged."""
         assert self.numbers is not None
-        if self._rows is not None:
+        if self._is_drawn is not None:
             column = (self.starts if start else self.ends).get(node + 1)
-            return [column[row] for row in self._rows] if column else [None] * len(self._rows)
+            return list(compress(column, self._is_drawn)) if column else [None] * len(self.draws)
         columns = list(map((self.starts if start else self.ends).get, self.numbers[:, node].tolist()))
         for place, draw in enumerate(self.draws if start else []):
             if draw.is_turned(node):
