@@ -91,6 +91,7 @@ class BuiltinBinding(Binding):
 
     def __init__(self, builtin: Builtin, site: "Site", arguments: Sequence[Argument], matched: Match) -> None:
         self.builtin, self.name, self.site = builtin, builtin.name, site
+        self.as_called = site.overloads.name  # which of its names the script used
         self.takes_varying = builtin.takes_varying
         self.places = list(zip(builtin.signature.parameters, matched.taken))
         self.wants_node = [False] * len(arguments)
@@ -134,7 +135,7 @@ class BuiltinBinding(Binding):
             arranged.append(given if parameter.label == ELLIPSIS else given[0] if given else parameter.default)
             if given and parameter.options and given[0] not in parameter.options:
                 raise RevError(
-                    f"{self.name}(): '{parameter.label}' must be one of {', '.join(parameter.options)}, "
+                    f"{self.as_called}(): '{parameter.label}' must be one of {', '.join(parameter.options)}, "
                     f"not '{given[0]}'{did_you_mean(str(given[0]), parameter.options)}"
                 )
         return arranged
@@ -144,7 +145,8 @@ class BuiltinBinding(Binding):
             for node in (nodes[index] for index in indices if parameter.marker == "stochastic"):
                 if not isinstance(node, Stochastic):
                     what = node.describe() if node.name else f"the argument '{parameter.label}'"
-                    raise RevError(f"{self.name}() needs a stochastic variable, made with ~, but {what} is not one")
+                    problem = f"needs a stochastic variable, made with ~, but {what} is not one"
+                    raise RevError(f"{self.as_called}() {problem}")
         return [node if wanted else node.value for node, wanted in zip(nodes, self.wants_node)]
 
     def _node(self, result: Any) -> Node:

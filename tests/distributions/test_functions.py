@@ -149,3 +149,20 @@ def test_quadrature_weights_underflow_to_zero():
 )
 def test_parameters_mean_what_they_do_in_revbayes(call, expected):
     assert value(call) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "dNormal(1, 0, 0)",
+        "dnorm(1, 0, 0)",
+        "rNormal(1, 0, 0)",
+        "rnorm(1, 0, 0 * x)",
+        "qNormal(0.5, 0, 0)",
+        "dnExp(0)",
+        'rCoalescentSkyline(1, [0.0], taxa=[taxon("a"), taxon("b")])',
+        'rCoalescentSkyline(1, [1.0], model="bent", taxa=[taxon("a"), taxon("b")])',
+    ],
+)
+def test_a_wrong_argument_is_reported_under_the_name_that_was_called(call):
+    assert f"{call.partition('(')[0]}()" in error(f"x ~ dnExponential(1)\n{call}")

@@ -60,14 +60,14 @@ class Guarded(Builtin):
         labels = [parameter.label for parameter in self.signature.parameters]
         return [([labels.index(label) for label in c.labels], c) for c in self.conditions]
 
-    def require(self, arguments: Sequence[Any], may_be_symbolic: bool = True) -> None:
+    def require(self, name: str, arguments: Sequence[Any], may_be_symbolic: bool = True) -> None:
         for places, condition in self._placed:
             given = [arguments[place] for place in places]
             if not (may_be_symbolic and is_symbolic(given)) and not condition.holds(*given):
-                raise RevError(f"{self.name}() needs {condition.wording}, but got {' and '.join(map(brief, given))}")
+                raise RevError(f"{name}() needs {condition.wording}, but got {' and '.join(map(brief, given))}")
 
     def bind(self, site: Site, arguments: Sequence[Argument], matched: Match) -> BuiltinBinding:
-        kind = _GuardedBinding if self.pure and self.conditions else BuiltinBinding
+        kind = BuiltinBinding if not self.conditions else _GuardedBinding if self.pure else _OnceBinding
         return kind(self, site, arguments, matched)
 
 
@@ -75,22 +75,31 @@ class _GuardedBinding(BuiltinBinding):
     builtin: Guarded
 
     def call(self, nodes: Sequence[Node], scope: Scope) -> Node:
-        self.builtin.require(self._arrange([_RANDOM if node.random else node.value for node in nodes]))
+        self.builtin.require(self.as_called, self._arrange([_RANDOM if node.random else node.value for node in nodes]))
         return super().call(nodes, scope)
 
     def lower(self, operands: Sequence[Any]) -> Any:
-        self.builtin.require(self._arrange(operands))
+        self.builtin.require(self.as_called, self._arrange(operands))
         return super().lower(operands)
+
+
+class _OnceBinding(BuiltinBinding):
+    """A builtin that is not pure runs once, so even the present values of random arguments must be right."""
+
+    builtin: Guarded
+
+    def _arrange(self, values: Sequence[Any]) -> list[Any]:
+        self.builtin.require(self.as_called, arranged := super()._arrange(values), False)
+        return arranged
 
 
 def declare_guarded(
     declaration: str, function: Callable[..., Any], conditions: Sequence[Condition], **options: Any
-) -> Guarded:
-    """Like `declare`. A builtin that is not pure calls `require` itself, on all of its arguments."""
+) -> None:
+    """Like `declare`."""
     builtin = Guarded(declaration, declared_names(declaration)[1][0], function, **options)
     builtin.conditions = conditions
     LIBRARY.add(builtin)
-    return builtin
 
 
 def guarded(declaration: str, conditions: Sequence[Condition], **options: Any) -> Callable[[F], F]:

@@ -173,14 +173,14 @@ class _Forms:
             raise RevError(f"values of this {self.family.name} are of type {wanted}, not {x}")
         return REAL
 
-    def declare_form(self, prefix: str, first: str, last: str, returns: str, function: Any, **options: Any) -> Any:
+    def declare_form(self, prefix: str, first: str, last: str, returns: str, function: Any, **options: Any) -> None:
         stems = [name[2:] for name in self.names]
         spellings = [prefix + spelled for stem in stems for spelled in (stem.lower(), stem[0].lower() + stem[1:], stem)]
         own = self.parameters.replace("/n: ", ": ") if prefix == "r" else self.parameters  # n counts the draws
         parameters = ", ".join(filter(None, [first, own, last]))
         declaration = f"{'|'.join(dict.fromkeys(spellings))}({parameters}) -> {returns}"
         options["doc"] += self.example(prefix, spellings[2])
-        return declare_guarded(declaration, function, self.conditions, **options)
+        declare_guarded(declaration, function, self.conditions, **options)
 
     def example(self, prefix: str, form: str) -> str:
         """That of a form, from the line `> x ~ dnName(...)` in the family's own and the lines before it."""
@@ -212,7 +212,7 @@ class _Forms:
         doc = f"The density of {name}, as its logarithm unless log=FALSE."
         typed = {"result_type": self.density_type} if "Any" in value else {}
         self.declare_form("d", x, "log: Bool = TRUE", "Real", self.density, doc=doc, traced=self.density, **typed)
-        self.r_form = self.declare_form(
+        self.declare_form(
             *("r", "n: Natural = 1", "", f"{value}[]", self.draws),
             doc=f"A vector of n draws from {name}.",
             pure=False,
@@ -240,7 +240,6 @@ class _Forms:
 
     def draws(self, interpreter: Interpreter, n: int, *parameters: Any) -> list[Any]:
         check_size(n)
-        self.r_form.require((n, *parameters), False)
         if self.check:
             self.check(*parameters)
         family, rng = self.family, interpreter.rng
