@@ -50,6 +50,22 @@ def test_density_and_draws(call, settings):
     assert np.abs(white @ white.T / 3000 - np.eye(5)).max() < 0.1
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "dPhyloBMSD(traits, h, sigma=0, rootValue=0)",
+        "dPhyloBMSD(traits, h, sigma=[0, 0, 0], rootValue=0)",
+        "dPhyloOUSD(traits, h, alpha=1, sigma=0)",
+        "dPhyloBrownianREML(traits, h.getTree(), branchRates=0)",
+        "dPhyloBrownianMVN(traits, h.getTree(), siteRates=0)",
+        "dPhyloOrnsteinUhlenbeckREML(traits, h.getTree(), sigma=0)",
+        "dPhyloMultivariateBrownianREML(traits, h.getTree(), 0, diagonalMatrix(2))",
+    ],
+)
+def test_traits_that_differ_are_impossible_without_variance(call):
+    assert run(f"{read(MAP)}p <- {call}", traits=TRAITS)["p"] == -np.inf
+
+
 def test_a_history_is_read_youngest_first_and_printed_as_it_was(capsys):
     history = run(read(MAP.replace(",B", ",\r\n B").replace("0.5:1", "0.5 : 1")) + "print(h)")["h"]
     assert history.stays[history.tree.tip_named("A")].tolist() == [[1, 0.3], [2, 0.5], [0, 0.2]]

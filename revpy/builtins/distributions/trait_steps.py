@@ -1,6 +1,7 @@
 """The steps that the distributions of continuous traits are put together from."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -46,8 +47,13 @@ def of_traits(operand: Any, traits: list[int]) -> Any:
     return gather([entries[trait] if entries else operand for trait in traits])
 
 
-def sum_of(terms: Iterable[Any]) -> Any:
-    return functools.reduce(functools.partial(scalar_step, add), terms)
+def or_impossible(log_density: Any) -> Any:
+    """A variance of 0 gives NaN. A chain rejects that as it is, and needs no further step."""
+    return -math.inf if not is_symbolic(log_density) and math.isnan(log_density) else log_density
+
+
+def sum_of(log_densities: Iterable[Any]) -> Any:
+    return or_impossible(functools.reduce(functools.partial(scalar_step, add), log_densities))
 
 
 def pruned(tree: Tree, values: Any, observed: Ints, branches: Branches, root: Any) -> Any:

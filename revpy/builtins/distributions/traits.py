@@ -13,6 +13,7 @@ from revpy.builtins.distributions.trait_steps import (
     independent_nodes,
     nodes_given_tips,
     of_traits,
+    or_impossible,
     pruned,
     rate_factor,
     root_of,
@@ -181,13 +182,13 @@ class CorrelatedBrownian(TraitFamily):
         values, factor = values_of(tree.names, state), rate_factor(rates)
         (_, complete, observed), *others = by_missing_tips(values)
         if others:
-            return scalar_step(correlated.prune_with_gaps, *self._with_gaps(values, factor, *parameters))
+            return or_impossible(scalar_step(correlated.prune_with_gaps, *self._with_gaps(values, factor, *parameters)))
 
         def whiten(rows: Matrix) -> Any:
             return array_step(rows.shape, correlated.whiten, factor, rows)
 
         log_det = scalar_step(correlated.log_determinant, factor)
-        return brownian_density(tree, complete, observed, branch_sd, whiten, log_det)
+        return or_impossible(brownian_density(tree, complete, observed, branch_sd, whiten, log_det))
 
     def at_nodes(self, state: ContinuousData, noise: Any, *parameters: Any) -> Any:
         tree, branch_sd, rates = parameters
