@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -213,6 +213,7 @@ class Move:
     added: tuple[tuple[Node, bool | None], ...] = ()  # what addVariable() gave it, and whether that goes up
     learns: bool = False  # it tunes itself after every try, and not at each tuning interval
     budget: learning.Budget | None = None  # with this, a move that learns adapts its weight too
+    arguments: tuple[Any, ...] = field(default=(), compare=False)  # those that `build` was declared with
 
     def __str__(self) -> str:
         return f"{self.name}(weight={self.weight:g})"

@@ -99,6 +99,21 @@ def test_ranges_that_no_move_samples_are_reported(capsys):
     assert "no move changes the ages" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("calls", "frozen"),
+    [
+        (['psi, tip="d"'], "e"),
+        (["psi, tip=taxa[5]", 'psi, tip="d", weight=0'], "d"),
+        (['psi, tip="d"', "psi, origin, taxa[5]"], None),
+        (['psi, tip="d"', "psi"], None),
+    ],
+)
+def test_ranges_that_moves_on_single_tips_leave_out_are_reported(calls, frozen, capsys):
+    logged(MODEL, ", ".join([SHAPE, *(f"mvFossilTimeSlideUniform({call})" for call in calls)]), "origin", 1)
+    warnings = capsys.readouterr().err
+    assert f"no move changes the ages of {frozen} in" in warnings if frozen else "the ages of" not in warnings
+
+
 EXTINCT = (
     'taxa <- [taxon("a", min=5.0, max=6.0), taxon("b", min=5.5, max=7.0), taxon("c", age=8.0)]\n'
     "origin ~ dnUniform(9, 12)\n"

@@ -45,7 +45,8 @@ def move(declaration: str, *, target_rate: float | None = None, flag: str = "", 
                 raise RevError(f"{name}() needs a tuneTarget between 0 and 1, and a weight below 1e9")
             position = interpreter.position if interpreter else None
             subjects = tuple(argument for argument in own if isinstance(argument, Stochastic))
-            return Move(name, lambda context: build(context, *own), weight, tune, target, position, subjects, **fields)
+            settings = weight, tune, target, position, subjects
+            return Move(name, lambda context: build(context, *own), *settings, arguments=tuple(own), **fields)
 
         full = f"{declaration[:-1]}{'' if declaration.endswith('()') else ', '}{common}) -> Move"
         tuned = _LEARNS if fields.get("learns") else _TUNED
