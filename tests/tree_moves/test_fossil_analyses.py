@@ -114,6 +114,23 @@ def test_ranges_that_moves_on_single_tips_leave_out_are_reported(calls, frozen, 
     assert f"no move changes the ages of {frozen} in" in warnings if frozen else "the ages of" not in warnings
 
 
+@pytest.mark.parametrize("move", ["mvCollapseExpandFossilBranch", "mvFossilTipTimeUniform", "mvFossilTimeSlideUniform"])
+@pytest.mark.parametrize(
+    ("start", "given", "is_idle"),
+    [
+        ("rootAge", "other", True),
+        ("rootAge", "10", True),
+        ("rootAge", "origin", False),
+        ("rootAge", "psi.rootAge()", False),
+        ("originAge", "10", False),
+    ],
+)
+def test_an_origin_without_effect_is_reported(move, start, given, is_idle, capsys):
+    model = f"{MODEL.replace('originAge', start)}other ~ dnUniform(5, 6)\n"
+    run(f"{model}mcmc(model(psi), VectorMonitors(), [mvSlide(origin), {move}(psi, {given})])")
+    assert ("the 'origin' of a fossil move has no effect" in capsys.readouterr().err) == is_idle
+
+
 EXTINCT = (
     'taxa <- [taxon("a", min=5.0, max=6.0), taxon("b", min=5.5, max=7.0), taxon("c", age=8.0)]\n'
     "origin ~ dnUniform(9, 12)\n"

@@ -23,6 +23,26 @@ _BOUNDS = (
 )
 
 
+def _is_root_age(target: Target, origin: Node) -> bool:
+    """By its value, since a script has many ways to name it."""
+    try:
+        age = target.context.lowering.member(origin).value
+    except RevError:  # it follows a variable outside the model
+        return False
+    return math.isclose(age, ages_of(target.variable.value)[-1])
+
+
+def _target(context: MoveContext, tree: Node, origin: Node | None) -> Target:
+    """RevBayes requires `origin` under rootAge too, so scripts that give it must run."""
+    target = Target(context, tree)
+    if origin and target.root_follows and not _is_root_age(target, origin):
+        target.warnings.append(
+            f"the 'origin' of a fossil move has no effect on {target.variable.describe()}, whose distribution has a "
+            "rootAge; leave it out, or to start the process at that origin, give the distribution an originAge"
+        )
+    return target
+
+
 def _origin(target: Target, origin: Node | None) -> Any:
     """How old the root may be as a sampled ancestor. One that follows rootAge must be a split."""
     if target.root_follows:
@@ -40,7 +60,7 @@ def collapse_expand(context: MoveContext, tree: Node, origin: Node | None) -> Pr
     > fbd ~ dnFBDP(originAge=5, lambda=1, mu=0.5, psi=0.2, rho=1, taxa=fossil_tree.taxa())
     > moves.append(mvCollapseExpandFossilBranch(fbd, weight=4))
     """
-    target = Target(context, tree)
+    target = _target(context, tree, origin)
     if not target.reach.ancestors_change:
         return hopeless(target.proposal(fossils.collapse_or_expand, [target.state.times]))
     return target.proposal(
@@ -94,7 +114,7 @@ def tip_time_uniform(
     > fbd ~ dnFBDP(originAge=5, lambda=1, mu=0.5, psi=0.2, rho=1, taxa=taxa)
     > moves.append(mvFossilTipTimeUniform(fbd, tip="Fossil"))
     """
-    target = Target(context, tree)
+    target = _target(context, tree, origin)
     return _dating(target, origin, _ranges(target, upper, lower, str(tip)))
 
 
@@ -117,5 +137,5 @@ def tip_time_slide(
     > fbd ~ dnFBDP(originAge=5, lambda=1, mu=0.5, psi=0.2, rho=1, taxa=taxa)
     > moves.append(mvFossilTimeSlideUniform(fbd, weight=4))
     """
-    target = Target(context, tree)
+    target = _target(context, tree, origin)
     return _dating(target, origin, _ranges(target, upper, lower, str(tip)), Tuning("delta", delta, highest=1e6))

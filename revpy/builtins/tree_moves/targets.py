@@ -40,7 +40,8 @@ class Target:
         if is_symbolic(bursts := self.arguments.get("Lambda")) or np.any(bursts):
             raise self.refusal("no move can put a split exactly at a burst ('Lambda'); clamp the tree")
         self.reach = reach_of(context.lowering, self.variable, self.arguments, context.scripted)
-        context.amendments.append(lambda proposal: proposal._replace(blind_spots=self.reach.warnings))
+        self.warnings = list(self.reach.warnings)
+        context.amendments.append(lambda proposal: proposal._replace(blind_spots=tuple(self.warnings)))
         self.has_inner_node, shown = state.root > state.tip_count, context.operand(node)
         work: Any = Scratch(state.node_count, dtype="int64")
         if not isinstance(shown, LiveTree):
