@@ -69,8 +69,7 @@ def _summed_together(process: Process, patterns: Patterns) -> Any:
     roots, rates = Roots(weights, frequencies, invariable), _rates(process, speeds, kinds)
     tree = process.live_tree
     if process.root is None and is_reversible(process.q):
-        has_one_matrix = process.is_exponential and (process.mixes_matrices or not process.has_many_matrices)
-        if is_symbolic(tree) and has_one_matrix and not process.has_errors:
+        if is_symbolic(tree) and process.has_one_matrix_a_site and not process.has_errors:
             tree, patterns, rates = without_absent(tree, patterns, rates)
         tree = centred(tree) if can_be_centred(tree) else tree
     return summed_sites(tree, patterns, process.with_errors(patterns.table), rates, roots)
