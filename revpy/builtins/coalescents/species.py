@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from revpy.builtins.coalescents.family import Genealogy
+from revpy.builtins.core.vectors import repeat
 from revpy.builtins.distributions.conditions import positive
 from revpy.builtins.distributions.declaring import distribution, fixed
 from revpy.builtins.tree_priors.family import Arguments, ages_of, tree_prior
@@ -14,16 +15,11 @@ from revpy.builtins.tree_priors.tips import in_order_of_tips
 from revpy.errors import RevError
 from revpy.graph.distribution import Family
 from revpy.kernels.operands import shape_of, size_of
-from revpy.kernels.steps import array_step, gather, scalar_step
-from revpy.kernels.types import Rng, Vector
+from revpy.kernels.steps import gather, scalar_step
+from revpy.kernels.types import Rng
 from revpy.phylo.coalescent import species
 from revpy.phylo.coalescent.demography import EXPOSURE, density_of_tallies
 from revpy.phylo.tree import Tree
-
-
-def _fill(out: Vector, value: float) -> None:
-    for i in range(out.size):
-        out[i] = value
 
 
 class GeneTree(Genealogy):
@@ -88,7 +84,7 @@ class KnownSizes(GeneTree):
 
     def tree_density(self, tree: Tree, given: Arguments) -> Any:
         sizes = given["Ne"]
-        levels = sizes if shape_of(sizes) else array_step((given["speciesTree"].node_count,), _fill, sizes)
+        levels = sizes if shape_of(sizes) else repeat(sizes, given["speciesTree"].node_count)
         return scalar_step(density_of_tallies, self.tallies(tree, given), levels)
 
 
