@@ -8,7 +8,7 @@ from revpy.builtins.registry import function, procedure
 from revpy.errors import RevError
 from revpy.language.interpreter import Interpreter
 from revpy.phylo.characters import DiscreteData
-from revpy.phylo.clade import Clade, common_ancestor
+from revpy.phylo.clade import Clade
 from revpy.phylo.constraints import Constraints
 from revpy.phylo.random_trees import constrained_topology, with_random_ages
 from revpy.phylo.sequence_statistics import filled_cells, pairwise_differences
@@ -31,8 +31,7 @@ def starting_tree(interpreter: Interpreter, taxa: list[Taxon], clades: list[Clad
     for clade in clades:
         constraints.add_clade(clade)
     tree = constrained_topology(interpreter.rng, constraints)
-    dated = [clade for clade in clades if clade.age > 0 and not clade.negative and not clade.options]
-    crowns = {common_ancestor(tree, clade.tips_in(tree)): clade.age for clade in dated if len(clade.taxa) > 1}
+    crowns = {node: age for node, age in constraints.crown_ages(tree).items() if node >= tree.tip_count}
     return with_random_ages(interpreter.rng, tree, crowns.get(tree.root, 0.0), crowns)
 
 
