@@ -24,6 +24,10 @@ class Tempering(NamedTuple):
     all_pairs: bool = False
     target_rate: float | None = None  # of swaps between neighbours, if the heats are to be tuned
 
+    @property
+    def intervals(self) -> tuple[int, int]:
+        return self.neighbour_interval, self.random_interval
+
 
 class Replicate:
     """A swap exchanges the chains' variables, so each chain keeps its heat and its tuning."""
@@ -42,12 +46,12 @@ class Replicate:
 
     @property
     def intervals(self) -> list[int]:
-        return [n for n in self.tempering[1:3] if n and len(self.chains) > 1]
+        return [n for n in self.tempering.intervals if n and len(self.chains) > 1]
 
     def _pairs(self, generation: int) -> list[tuple[int, int]]:
         rungs, pairs = range(len(self.chains)), []
         for interval, possible in zip(
-            self.tempering[1:3], [itertools.pairwise(rungs), itertools.combinations(rungs, 2)]
+            self.tempering.intervals, [itertools.pairwise(rungs), itertools.combinations(rungs, 2)]
         ):
             if interval and generation % interval == 0 and (options := list(possible)):
                 # A fixed order leaves the joint distribution invariant as well as a random one does.
