@@ -160,14 +160,25 @@ class TreeReader:
             self.warn(source.document.error(doubt, source.start).message)
 
 
-def _numbered(tree: Tree, source: TreeText) -> Tree:
-    notes = [dict(tree.node_annotations.get(node, {})) for node in range(tree.node_count)]
-    nodes = {found.pop("index", ""): node for node, found in enumerate(notes)}
+def order_by_index(tree: Tree) -> list[int]:
+    """The nodes in the order of their index annotations."""
+    nodes = {notes.get("index"): node for node, notes in tree.node_annotations.items()}
     order = [nodes.get(str(number), -1) for number in range(1, tree.node_count + 1)]
-    if -1 in order or order[-1] != tree.root or max(order[: tree.tip_count]) >= tree.tip_count:
+    if -1 in order:
+        raise RevError("the tree does not have the [&index=...] of each node, which says where values by branch belong")
+    if order[-1] != tree.root or max(order[: tree.tip_count]) >= tree.tip_count:
+        raise RevError("the tree's [&index=...] must number the tips first and the root last")
+    return order
+
+
+def _numbered(tree: Tree, source: TreeText) -> Tree:
+    try:
+        order = order_by_index(tree)
+    except RevError:
         problem = "the index annotations no longer number this tree's nodes; delete line 2 to number them afresh"
-        raise source.document.error(problem, source.start)
-    return Draft(tree.same_shape(node_annotations=dict(enumerate(notes)))).finish(order)
+        raise source.document.error(problem, source.start) from None
+    notes = {node: {key: own[key] for key in own if key != "index"} for node, own in tree.node_annotations.items()}
+    return Draft(tree.same_shape(node_annotations=notes)).finish(order)
 
 
 def nexus_text(trees: Sequence[Tree], length_text: Callable[[float], str] = decimal) -> str:

@@ -13,6 +13,7 @@ from revpy.errors import RevError, listing
 from revpy.formats.newick import number_or_nan
 from revpy.formats.newick_reading import NewickReader, refuse_control_characters
 from revpy.formats.nexus import Document
+from revpy.formats.tree_files import order_by_index
 from revpy.graph.types import INTEGER, REAL_POS, SIMPLEX, Type, caster, fits, scalar_type
 from revpy.kernels.types import Vector
 from revpy.language.display import brief
@@ -98,8 +99,8 @@ def _tree(example: Tree, text: str, _: Type) -> Tree:
     text = text.strip().removesuffix(";")
     refuse_control_characters(document := Document("the tree", text))
     read = NewickReader(document, 0, len(text), keep_index=True).read()
-    places = _places(read)
-    order = np.argsort(places).tolist()
+    order = order_by_index(read)
+    places = np.argsort(order).tolist()
     known = dict(zip(example.tips_by_key, example.taxa))
     tree = Tree(
         tuple(known.get(name_key(read.names[tip]), read.taxa[tip]) for tip in order[: read.tip_count]),
@@ -113,14 +114,3 @@ def _tree(example: Tree, text: str, _: Type) -> Tree:
     assert timed.ages is not None
     note = read.node_annotations[read.root].get(YOUNGEST_AGE)  # which RevBayes does not write
     return with_ages(timed, timed.ages + (youngest_age(note) if note else example.ages[: example.tip_count].min()))
-
-
-def _places(tree: Tree) -> list[int]:
-    """Each node's number, from 0, according to its annotation."""
-    texts = [tree.node_annotations.get(node, {}).get("index", "") for node in range(tree.node_count)]
-    places = [int(text) - 1 if text.isdecimal() else -1 for text in texts]
-    if sorted(places) != list(range(tree.node_count)):
-        raise RevError("the tree does not have the [&index=...] of each node, which says where values by branch belong")
-    if max(places[: tree.tip_count]) >= tree.tip_count or places[-1] != tree.root:
-        raise RevError("the tree's [&index=...] must number the tips first and the root last")
-    return places
