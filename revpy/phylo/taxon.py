@@ -20,6 +20,10 @@ class Taxon:
         if not self.species:
             object.__setattr__(self, "species", self.name)
 
+    @property
+    def oldest_age(self) -> float:
+        return max(self.max_age, self.age)
+
     def __str__(self) -> str:
         return self.name
 

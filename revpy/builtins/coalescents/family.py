@@ -26,7 +26,7 @@ class Genealogy(TimeTreePrior):
         tree = with_taxa(tree, given["taxa"])
         taxa = in_order_of_tips(tree, given["taxa"])
         youngest = np.array([min(taxon.min_age, taxon.age) if taxon.max_age else taxon.age for taxon in taxa])
-        oldest = np.array([max(taxon.max_age, taxon.age) for taxon in taxa])
+        oldest = np.array([taxon.oldest_age for taxon in taxa])
         if not oldest.any():
             return tree
         ages, slack = ages_of(tree), 10 * rounding_allowance(ages_of(tree)[-1])

@@ -79,7 +79,7 @@ def _ranges(target: Target, upper: Node | None, lower: Node | None, name: str) -
     rows = []
     for tip in [example.tip_named(name)] if name else target.reach.fossils:
         taxon = example.taxa[tip]
-        youngest, oldest = taxon.min_age, max(taxon.max_age, taxon.age)
+        youngest, oldest = taxon.min_age, taxon.oldest_age
         if youngest == oldest:
             youngest, oldest = 0.0 if lower else youngest, math.inf if upper else oldest
         if youngest < oldest and tip not in target.reach.fossils:

@@ -35,7 +35,7 @@ def age_ranges(tree: Tree, taxa: Sequence[Taxon], decimals: int | None, loose: b
     if decimals is None:
         return np.zeros(0), np.zeros(0)
     slack = 10.0 ** -min(decimals, 12)
-    youngest, oldest = np.array([(t.min_age, max(t.max_age, t.age)) for t in in_order_of_tips(tree, taxa)]).T
+    youngest, oldest = np.array([(t.min_age, t.oldest_age) for t in in_order_of_tips(tree, taxa)]).T
     is_free = loose & (youngest == oldest) & (oldest > 0)
     return np.where(is_free, 0.0, youngest - slack), np.where(is_free, np.inf, oldest + slack)
 
