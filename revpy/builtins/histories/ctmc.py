@@ -54,8 +54,7 @@ class Augmented(NamedTuple):
     @property
     def plain(self) -> Process:
         """The same process without its histories."""
-        own = self._asdict() | {"site_rates": None, "invariable": None}
-        return Process._make(map(own.get, Process._fields))
+        return Process(**self._asdict())._replace(site_rates=None, invariable=None)
 
     def frequencies(self) -> Any:
         return stationary_frequencies(self.q) if self.root is None else self.root

@@ -40,18 +40,18 @@ class Process(NamedTuple):
     q: Any
     root: Any
     branch_rates: Any
-    site_matrices: Any
-    site_rates: Any
-    site_rate_weights: Any
-    invariable: Any
-    error_probability: Any
-    error_frequencies: Any
-    sites: int
-    type: str | None
-    ambiguous_as_gap: bool
-    coding: str
-    store_internal_nodes: bool
-    keeps_gaps: bool
+    site_matrices: Any = None
+    site_rates: Any = None
+    site_rate_weights: Any = None
+    invariable: Any = None
+    error_probability: Any = None
+    error_frequencies: Any = None
+    sites: int = 0
+    type: str | None = None
+    ambiguous_as_gap: bool = False
+    coding: str = "all"
+    store_internal_nodes: bool = False
+    keeps_gaps: bool = False
     cladogenesis: Any = None
 
     @property

@@ -12,6 +12,12 @@ from revpy.phylo.live_tree import example_of
 from revpy.phylo.markov.cladogenesis import EpochCladogenesis
 from revpy.phylo.markov.epochs import ages_of
 
+# What a Process calls the declared parameters.
+_FIELDS = (
+    *("tree", "q", "cladogenesis", "root", "branch_rates", "site_rates", "invariable"),
+    *("sites", "type", "ambiguous_as_gap", "store_internal_nodes", "keeps_gaps"),
+)
+
 
 @distribution(
     f"dnPhyloCTMCClado(tree: Tree, Q: {GENERATORS}, cladoProbs: {CLADO_PROBS}|{CLADO_PROBS}[]"
@@ -33,9 +39,7 @@ class PhyloCTMCClado(PhyloCTMC):
     """
 
     def process(self, *parameters: Any) -> Process:
-        tree, q, events, root, rates, site_rates, invariable, sites, kind, as_gap, stores, keeps_gaps = parameters
-        model = tree, q, root, rates, None, site_rates, None, invariable, None, None
-        return Process(*model, sites, kind, as_gap, "all", stores, keeps_gaps, events)
+        return Process(**dict(zip(_FIELDS, parameters, strict=True)))
 
     def check(self, *parameters: Any) -> None:
         super().check(*parameters)
