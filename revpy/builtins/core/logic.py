@@ -3,9 +3,7 @@
 from typing import Any
 
 from revpy.builtins.registry import declare, function, kernel
-from revpy.graph.types import (
-    join,
-)
+from revpy.graph.types import join
 from revpy.kernels.operands import Slot, Untraceable, shape_of
 from revpy.kernels.steps import array_step, is_numeric, scalar_step
 from revpy.kernels.types import Vector

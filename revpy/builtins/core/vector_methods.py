@@ -9,11 +9,7 @@ from revpy.builtins.core.vectors import depth, is_extension, length
 from revpy.builtins.registry import declare, function, mutator
 from revpy.errors import RevError
 from revpy.graph.nodes import Collection, Node
-from revpy.graph.types import (
-    REAL,
-    join_all,
-    scalar_type,
-)
+from revpy.graph.types import REAL, join_all, scalar_type
 from revpy.language.variables import Place, expand, snapshot
 
 
