@@ -42,16 +42,21 @@ def _short_steps(series: Matrix, stops: Stops) -> None:
         sinhs[stop] = span * (1 + q * (1 / 6 + q * (1 / 120 + q * (1 / 5040 + q * sinh))))
 
 
+def _short_step(stops: Stops, series: Matrix, stop: int, x: float, z: float) -> tuple[float, float]:
+    cosh, sinh, death, sampling = series[0, stop], series[1, stop], stops.death[stop], stops.sampling[stop]
+    w = 0.5 * (stops.birth[stop] - death + sampling)
+    return (cosh + sinh * w) * x + sinh * sampling * z, (cosh - sinh * w) * z + sinh * death * x
+
+
 def _stride(
     stops: Stops, series: Matrix, first: int, x: float, z: float, lineages: float
 ) -> tuple[int, float, float, float, float]:
     """Go on while plain arithmetic will do. Returns the next stop, x, z, the lineages, and the nodes' factors."""
     stop, product, divisor = max(0, first), 1.0, 1.0
     for _ in range(_LONGEST_STRIDE):
-        kind, cosh, sinh = stops.kinds[stop], series[0, stop], series[1, stop]
-        if kind == SPECIAL or not cosh > 0:
+        kind, birth, sampling = stops.kinds[stop], stops.birth[stop], stops.sampling[stop]
+        if kind == SPECIAL or not series[0, stop] > 0:
             break
-        birth, death, sampling = stops.birth[stop], stops.death[stop], stops.sampling[stop]
         if kind != EMPTY:
             if kind == SPLITS:
                 above, below, change = product * birth, divisor * (x + z) * (x + z), -1.0
@@ -62,8 +67,7 @@ def _stride(
             if not (min(above, below) > 1e-150 and max(above, below) < 1e150):
                 break
             product, divisor, lineages = above, below, lineages + change
-        w = 0.5 * (birth - death + sampling)
-        x, z = (cosh + sinh * w) * x + sinh * sampling * z, (cosh - sinh * w) * z + sinh * death * x
+        x, z = _short_step(stops, series, stop, x, z)
         stop += 1
     return stop, x, z, lineages, product / divisor
 
@@ -110,11 +114,15 @@ def _sweep(out: Vector, process: Process, stops: Stops, series: Matrix) -> None:
         if factor == -math.inf or not (min(birth, death, sampling) >= 0 and birth + death + sampling < 1e300):
             return
         lineages += stops.table[TIPS, stop] - stops.table[SPLITS, stop]
-        log_s, log_e, log_size = flow(log_s, log_e, birth, death, sampling, float(stops.table[SPAN, stop]))
-        total, stop = total + factor - 2 * lineages * log_size, stop + 1
-        if stops.kinds[stop] == SPECIAL or series[0, stop] == 0 or -math.inf < min(log_s, log_e) < _LEAST_LOG:
-            continue
-        x, z, is_plain = exp(log_s), exp(log_e), True
+        total, (x, z) = total + factor, _short_step(stops, series, stop, exp(log_s), exp(log_e))
+        is_short, span, stop = series[0, stop] > 0, float(stops.table[SPAN, stop]), stop + 1
+        if not (is_short and min(x, z) > exp(_LEAST_LOG)):
+            log_s, log_e, log_size = flow(log_s, log_e, birth, death, sampling, span)
+            total -= 2 * lineages * log_size
+            if stops.kinds[stop] == SPECIAL or series[0, stop] == 0 or -math.inf < min(log_s, log_e) < _LEAST_LOG:
+                continue
+            x, z = exp(log_s), exp(log_e)
+        is_plain = True
         while is_plain:
             first = stop
             stop, x, z, lineages, product = _stride(stops, series, first, x, z, lineages)

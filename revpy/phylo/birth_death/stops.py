@@ -6,6 +6,8 @@ Each array here is a step of its own, so a chain works out again only those that
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from revpy.kernels.operands import is_symbolic, shape_of, size_of
 from revpy.kernels.steps import array_step
 from revpy.kernels.types import Ints, Matrix, Vector
@@ -82,7 +84,7 @@ def _rates(out: Vector, intervals: Ints, rates: Vector) -> None:
             out[stop] = rates[0]
     else:
         for stop in range(out.size):
-            out[stop] = rates[max(0, intervals[stop])]
+            out[stop] = rates[np.uint64(intervals[stop])]
 
 
 def stops_of(process: Process, counts: Any, start: Any) -> Stops:
