@@ -11,7 +11,7 @@ from revpy.builtins.distributions.declaring import distribution, fixed
 from revpy.builtins.markov.ctmc import PhyloCTMC
 from revpy.builtins.markov.process import Process
 from revpy.builtins.monitors.columns import sampler
-from revpy.builtins.monitors.histories import CharacterMap, NodeStates
+from revpy.builtins.monitors.histories import CharacterMap, NodeStates, state_labels
 from revpy.builtins.rates.types import stationary_frequencies
 from revpy.engine.lowering import total
 from revpy.errors import RevError
@@ -196,8 +196,8 @@ class AugmentedCTMC(Family):
     def node_states(self, value: LiveAugmented, *parameters: Any) -> NodeStates:
         paths, (tips, table) = value.paths, value.paths
         ends = (array_step(shape_of(table)[:2], records.cell_of_each, table, c) for c in (records.START, records.END))
-        labels = tips.alphabet.states if len(tips.alphabet.states) >= paths.states else map(str, range(paths.states))
-        return NodeStates(value.tree, tips.alphabet.name, tuple(labels), *ends)
+        labels = state_labels(tips.alphabet.states, paths.states)
+        return NodeStates(value.tree, tips.alphabet.name, labels, *ends)
 
     def character_map(self, value: LiveAugmented, character: int, *parameters: Any) -> CharacterMap:
         site = index_of(character, value.paths.sites, "character")

@@ -9,7 +9,7 @@ import numpy as np
 from revpy.builtins.markov import splitting
 from revpy.builtins.markov.process import FEW_PATTERNS, Process
 from revpy.builtins.monitors.columns import sampler
-from revpy.builtins.monitors.histories import CharacterMap, NodeStates
+from revpy.builtins.monitors.histories import CharacterMap, NodeStates, state_labels
 from revpy.errors import RevError
 from revpy.graph.types import ANY
 from revpy.kernels.maths import random_seed
@@ -48,9 +48,8 @@ def _draw(process: Process, data: DiscreteData, sites: slice) -> tuple[Any, Any,
 
 
 def node_states(process: Process, data: DiscreteData) -> NodeStates:
-    (starts, ends, _), named = _draw(process, data, slice(None)), data.alphabet.states
-    labels = named if len(named) >= process.states else tuple(map(str, range(process.states)))
-    return NodeStates(process.tree, data.kind, labels, starts, ends)
+    starts, ends, _ = _draw(process, data, slice(None))
+    return NodeStates(process.tree, data.kind, state_labels(data.alphabet.states, process.states), starts, ends)
 
 
 def character_map(process: Process, data: DiscreteData, character: int) -> CharacterMap:

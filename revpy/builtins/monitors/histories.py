@@ -39,6 +39,11 @@ class NodeStates(NamedTuple):
     ends: Slot
 
 
+def state_labels(named: Sequence[str], states: int) -> Sequence[str]:
+    """The data's own, or numbers if the process has more states than those."""
+    return named if len(named) >= states else tuple(map(str, range(states)))
+
+
 class CharacterMap(NamedTuple):
     """From the sampled cells of the slots, `stays` gives a history as `HistoryText` takes it, or None."""
 
