@@ -20,7 +20,7 @@ from revpy.kernels.types import IntMatrix, Ints, Matrix, Vector
 from revpy.phylo.character_recoding import ordered_ranges
 from revpy.phylo.markov.cladogenesis import Cladogenesis
 from revpy.phylo.markov.epochs import RangeMatrix
-from revpy.phylo.markov.generators import balance_rows
+from revpy.phylo.markov.generators import balance_rows, clear
 
 Range = frozenset[int]
 _MOST_RANGES = 4096
@@ -57,9 +57,7 @@ def _changes(ranges: tuple[Range, ...], areas: int, may_vanish: bool) -> IntMatr
 
 
 def _range_rates(q: Matrix, changes: IntMatrix, gains: Matrix, losses: Matrix, sizes: Vector) -> None:
-    for i in range(q.shape[0]):
-        for j in range(q.shape[0]):
-            q[i, j] = 0.0
+    clear(q)
     for row in range(changes.shape[0]):
         old, new, area, source = changes[row, 0], changes[row, 1], changes[row, 2], changes[row, 3]
         factor = sizes[changes[row, 4] - 1] * sizes.size if sizes.size else 1.0

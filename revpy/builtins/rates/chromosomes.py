@@ -13,12 +13,6 @@ from revpy.language.variables import check_size
 from revpy.phylo.markov import generators
 
 
-def _clear(q: Matrix) -> None:
-    for i in range(q.shape[0]):
-        for j in range(q.shape[0]):
-            q[i, j] = 0.0
-
-
 def _add_dysploidy(q: Matrix, zero: int, most: int, gain: float, loss: float, gains: float, losses: float) -> None:
     """`zero` is the state of the count 0. `gains` and `losses` are the slopes of the log rates."""
     for count in range(1, most):
@@ -35,7 +29,7 @@ def _add_polyploidy(q: Matrix, zero: int, new_zero: int, most: int, doubling: fl
 
 
 def _counts(q: Matrix, gamma: float, delta: float, rho: float, eta: float, gamma_l: float, delta_l: float) -> None:
-    _clear(q)
+    generators.clear(q)
     _add_dysploidy(q, 0, q.shape[0] - 1, gamma, delta, gamma_l, delta_l)
     _add_polyploidy(q, 0, 0, q.shape[0] - 1, rho, eta)
     generators.balance_rows(q)
@@ -59,7 +53,7 @@ def _counts_by_ploidy(
 ) -> None:
     polyploid = q.shape[0] // 2
     most = polyploid - 1
-    _clear(q)
+    generators.clear(q)
     _add_dysploidy(q, 0, most, gamma_d, delta_d, gamma_dl, delta_dl)
     _add_dysploidy(q, polyploid, most, gamma_p, delta_p, gamma_pl, delta_pl)
     _add_polyploidy(q, 0, polyploid, most, rho_d, eta_d)

@@ -8,6 +8,12 @@ from revpy.kernels.types import IntMatrix, Matrix, Vector
 _HUGE = 1e100
 
 
+def clear(q: Matrix) -> None:
+    for i in range(q.shape[0]):
+        for j in range(q.shape[0]):
+            q[i, j] = 0.0
+
+
 def balance_rows(q: Matrix) -> None:
     """Set the diagonal from the other elements. A negative rate makes its row's diagonal NaN."""
     for i in range(q.shape[0]):
