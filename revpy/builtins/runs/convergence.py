@@ -18,8 +18,7 @@ from revpy.graph.nodes import Node
 from revpy.kernels.operands import size_of
 from revpy.kernels.types import IntMatrix, Ints, Matrix
 from revpy.language.interpreter import Interpreter
-from revpy.phylo.clade import tip_sets
-from revpy.phylo.live_tree import Frame, LiveTree
+from revpy.phylo.live_tree import LiveTree
 from revpy.phylo.trace_statistics import effective_size, split_r_hat
 
 _BURNIN = 0.25
@@ -61,16 +60,26 @@ def convergence_monitor(monitors: Sequence[Monitor]) -> list[Monitor]:
     return [Monitor("convergence", attach)] * bool(intervals)
 
 
-def _clades(parents: Ints, tree: LiveTree) -> set[int]:
-    example = tree.frame.example
-    sampled = LiveTree(Frame(example, False, tree.rooted), parents, example.lengths).as_value()
-    return set(tip_sets(sampled, example.tips_by_key, tree.rooted)[tree.tip_count : -1])
+def _splits(parents: IntMatrix, tree: LiveTree) -> Ints:
+    """Those of each row's inner branches, as the sum of a random code for each tip on one side."""
+    (count, size), tips = parents.shape, tree.tip_count
+    sums = np.zeros((count, size + 1), np.int64)  # the last column takes what is passed beyond the root
+    sums[:, :tips] = np.random.default_rng(0).integers(1 << 63, size=tips)
+    above = np.column_stack([parents[:, :-1], np.full((count, 2), size)]) + (size + 1) * np.arange(count)[:, None]
+    while (above != above[:, -1:]).any():  # each pass doubles the number of levels that a sum covers
+        np.add.at(sums.ravel(), above.ravel(), sums.flatten())
+        above = above.take(above)
+    sides = sums[:, tips : size - 1]
+    codes = np.sort(sides if tree.rooted else np.minimum(sides, sums[:, size - 1 : size] - sides))
+    is_first = np.ones(codes.shape, bool)
+    is_first[:, 1:] = codes[:, 1:] != codes[:, :-1]
+    return codes[is_first]
 
 
 def _split_gaps(runs: Sequence[IntMatrix], tree: LiveTree) -> Matrix:
     """The frequencies, by run, of each split that some run has in a tenth of its trees."""
     samples = [run[:: math.ceil(len(run) / _MOST_TREES)] for run in runs]
-    counts = [Counter(c for row in rows for c in _clades(row, tree)) for rows in samples]
+    counts = [Counter(_splits(rows, tree).tolist()) for rows in samples]
     shares = [[own[split] / len(rows) for own, rows in zip(counts, samples)] for split in set().union(*counts)]
     return np.array([row for row in shares if max(row) >= 0.1]).reshape(-1, len(runs))
 
