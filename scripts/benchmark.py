@@ -1,6 +1,6 @@
 """The figures in docs/performance.md that need no peer. Run it on an idle machine, with the test extra installed.
 
-python scripts/benchmark.py [start] [prompt] [fits] [cores]
+python scripts/benchmark.py [start] [cold] [prompt] [fits] [cores]
 """
 
 import os
@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+LEVELS = f'"x", states={list("abcdefghijkl")}'.replace("'", '"')
 REVPY = [sys.executable, "-m", "revpy"]
 
 
@@ -33,9 +34,27 @@ def start() -> None:
     script = SHARED / "benchmarks" / "correlated_traits.Rev"
     print(f"print(1): {seconds(lambda: revpy('-e', 'print(1)')):.2f} s")
     print(f"one generation, warm cache: {seconds(lambda: revpy(script, 1)):.2f} s")
-    started = time.perf_counter()
-    revpy(script, 1, REVPY_CACHE="empty")
-    print(f"one generation, cold cache: {time.perf_counter() - started:.1f} s")
+
+
+def cold() -> None:
+    """One generation or one fit, from an empty cache."""
+
+    def fit(name: str, column: str, calls: str) -> list[str]:
+        read = f't <- readTrees("data/phytools/{name}/tree.tre")[1]; table <- "data/phytools/{name}/traits.csv"'
+        return ["-e", f"{read}; x <- readTraits(table, {column}); {calls}"]
+
+    models = SHARED / "benchmarks"
+    cases = {
+        "correlated traits": [models / "relaxed_traits.Rev", 1],
+        "branch-specific diversification": [models / "branch_diversification.Rev", 1, 1],
+        "edge rates": fit("gamma100", LEVELS, 'fitMk(t, x, "ordered"); fitgammaMk(t, x, "ordered").edgeRates()'),
+        "ancestral values": fit("anc100_ou", '"x"', 'fastAnc(t, x); ancML(t, x, "OU"); ancBayes(t, x)'),
+        "polymorphic traits": fit("poly800", '"x"', 'fitpolyMk(t, x); fitPagel(t, x, readTraits(table, "y"))'),
+    }
+    for number, (name, arguments) in enumerate(cases.items()):
+        started = time.perf_counter()
+        revpy(*arguments, REVPY_CACHE=f"empty{number}")
+        print(f"{name}, cold cache: {time.perf_counter() - started:.1f} s", flush=True)
 
 
 def prompt() -> None:
@@ -68,11 +87,10 @@ def prompt() -> None:
 def fits() -> None:
     from revpy import Session
 
-    levels = str(list("abcdefghijkl")).replace("'", '"')
     cases = {
         "poly800": (['"x"', '"y"'], ['fitpolyMk(t, x, "ARD")', 'fitpolyMk(t, y, "ARD")', "fitPagel(t, x, y)"]),
         "bonyfish": (['"spawning_mode"', '"paternal_care"'], ["fitPagel(t, x, y)"]),
-        "gamma100": ([f'"x", states={levels}'], ['fitgammaMk(t, x, "ordered", "fitzjohn", 10).edgeRates()']),
+        "gamma100": ([LEVELS], ['fitgammaMk(t, x, "ordered", "fitzjohn", 10).edgeRates()']),
         "anc100_ou": (['"x"'], ['ancML(t, x, "OU")']),
         "anc_trend100": (['"x"'], ["ancBayes(t, x)"]),
     }
@@ -100,6 +118,6 @@ def cores() -> None:
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     Path("data").symlink_to(SHARED / "data")
-    for part in start, prompt, fits, cores:
+    for part in start, cold, prompt, fits, cores:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
