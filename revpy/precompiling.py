@@ -23,6 +23,8 @@ from revpy.kernels.native.entries import entry_address
 from revpy.kernels.steps import kernels_met
 from revpy.session import Session
 
+_MOST_WORKERS = 8  # more would mostly compile the same kernels at once
+
 
 def _silence() -> None:
     for stream in sys.stdout, sys.stderr:
@@ -45,7 +47,8 @@ def _exercise(example: str) -> None:
 def _compile_examples() -> None:
     entries = [entry for family in all_entries(Session().interpreter).values() for entry in family]
     examples = list(dict.fromkeys(with_groundwork(entry.example) for entry in entries if entry.example))
-    with ProcessPoolExecutor(available_cores(), multiprocessing.get_context("spawn"), _silence) as pool:
+    workers = min(available_cores(), _MOST_WORKERS)
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _silence) as pool:
         for done, _ in enumerate(pool.map(_exercise, examples, chunksize=8), 1):
             if done % 100 == 0:
                 print(f"{done} of {len(examples)} examples", file=sys.stderr)
