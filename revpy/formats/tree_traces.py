@@ -12,7 +12,7 @@ from revpy.phylo.trace_statistics import RUN_COLUMN, taking_turns
 from revpy.phylo.tree import Tree
 from revpy.phylo.tree_trace import Catalogue, Sample, TreeTrace, countable
 
-LETTERS_WORTH_SCANNING = 3_000_000  # fewer are read before compiled code could be loaded
+LETTERS_WORTH_SCANNING = 1_500_000  # fewer are read before compiled code could be loaded
 _UNEVEN_TIPS = 1e-3  # of the tree's height; more than rounding does to a tree with a clock
 _ROW_AND_RUN = re.compile(r'[ \t"]*\d+\W+(\d+)')
 
