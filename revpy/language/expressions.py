@@ -175,8 +175,10 @@ class ExpressionCompiler:
         base, subscript = self.place(target.base, frozen), self.once.compile(target.subscript)
         return lambda scope: base(scope).element(subscript(scope), frozen)
 
-    def update(self, target: Expression, operator: str, change: Expression, position: Position) -> Evaluate:
-        """`target += change` and its kin. Gives the old value."""
+    def update(
+        self, target: Expression, operator: str, change: Expression, position: Position, gives_new: bool = False
+    ) -> Evaluate:
+        """`target += change` and its kin. Gives the old value, unless `gives_new`."""
         once = self.once
         current, amount = once.reference(target), once.compile(change)
         site = self.interpreter.function_named(operator, position).site((None, None))
@@ -195,19 +197,13 @@ class ExpressionCompiler:
             else:
                 new = once.apply(site, (node, step), scope, position)
                 node.assign(new.value, new.type)
-            return old
+            return Node(node.value, type_of(node.value)) if gives_new else old
 
         return run
 
     def _increment(self, step: syntax.Increment) -> Evaluate:
-        update = self.update(step.target, step.operator, syntax.Literal(step.position, 1), step.position)
-        change = 1 if step.operator == "+" else -1
-
-        def run(scope: Scope) -> Node:
-            old = update(scope)
-            return old if step.yields_old_value else Node(old.value + change, type_of(old.value + change))
-
-        return run
+        one = syntax.Literal(step.position, 1)
+        return self.update(step.target, step.operator, one, step.position, gives_new=not step.yields_old_value)
 
 
 class OutOfRange(RevError):
