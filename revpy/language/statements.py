@@ -66,7 +66,7 @@ class StatementCompiler:
                 except (Untraceable, BrokenPipeError):
                     raise
                 except Exception as error:
-                    if self.interpreter.options["debug"] and not isinstance(error, RevError):
+                    if self.interpreter.options["debug"] and not isinstance(error, RevError | RecursionError):
                         raise
                     raise located(error, position) from None
             return None
