@@ -62,6 +62,11 @@ def power(base: float, exponent: float) -> float:
             return float(np.power(float(base), float(exponent)))
 
 
+def mantissa(x: float) -> float:
+    """|x| with its exponent set to 0, so in [1, 2). Unlike frexp, a loop of these vectorises."""
+    return float(np.int64(np.float64(x).view(np.int64) & ((1 << 52) - 1) | 1023 << 52).view(np.float64))
+
+
 def _decay_by_series(x: float) -> tuple[float, float]:
     """exp(-x) is a power of 2 times exp(r), for a small r. The terms are grouped so that few wait for each other."""
     x = _LARGEST_DECAY if x > _LARGEST_DECAY else x

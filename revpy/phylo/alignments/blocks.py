@@ -16,7 +16,7 @@ from revpy.phylo.alignments.shapes import LEFT, RIGHT, SLOT
 NO_CHILD = -1  # in the task of a tip
 # Bits of `live`: which copy of a slot's messages is live, and which of its classes.
 _MESSAGES, _CLASSES = 1, 2
-_OF_PATTERNS, _FIRSTS = range(2)
+_OF_PATTERNS, _FIRSTS, _ONES = range(3)  # the last lies in a tip's spare copy
 
 
 class Data(NamedTuple):
@@ -82,7 +82,7 @@ def _load_tip(data: Data, cache: Cache, block: int, slot: int) -> None:
     cache.sizes[2 * block, slot], cache.marks[2 * block, slot] = data.code_count, data.marks[min(slot, tips)]
     for place in range(data.codes.shape[1]):
         cache.classes[row + _OF_PATTERNS, place] = data.codes[source, place]
-        cache.classes[row + _FIRSTS, place], cache.classes[row + 2, place] = place, data.states
+        cache.classes[row + _FIRSTS, place], cache.classes[row + _ONES, place] = place, data.states
 
 
 def _regroup(data: Data, cache: Cache, block: int, slot: int, left: int, right: int) -> None:
@@ -146,7 +146,8 @@ def pruner(has_few_states: bool) -> Kernel:
                     if not cache.sizes[2 * block, slot]:
                         _load_tip(data, cache, block, slot)
                     row = _classes_row(live, block, slot)
-                    one, two = Place(0, row + _FIRSTS, is_lifted.size - 1, 0), Place(0, row + 2, is_lifted.size - 1, 0)
+                    never = is_lifted.size - 1
+                    one, two = Place(0, row + _FIRSTS, never, 0), Place(0, row + _ONES, never, 0)
                 else:
                     _regroup(data, cache, block, slot, left, right)
                     one, two = _place(starts, live, block, kinds, left), _place(starts, live, block, kinds, right)

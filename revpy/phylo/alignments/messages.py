@@ -11,7 +11,7 @@ import numpy as np
 
 from revpy.kernels import lanes
 from revpy.kernels.lanes import WIDTH, any_above, load, load_four, load_four_after, repeat, repeat_four, store
-from revpy.kernels.maths import LN_2, log
+from revpy.kernels.maths import LN_2, log, mantissa
 from revpy.kernels.types import Ints, Matrix, ShortMatrix, Shorts, Vector
 
 _BITS = 256  # the root multiplies three rows, which leaves a quarter of the range to spare
@@ -19,7 +19,7 @@ TINY = 2.0**-_BITS
 _POWERS_OF_TINY = np.array([1, TINY, TINY**2, TINY**3, 0])
 _LOW_BY_STATES = TINY * np.tri(5, 4, -1)  # the lanes beyond the states are always 0
 LONGEST_RUN = 512  # a product of that many numbers below 2 is finite
-_MANTISSA, _BITS_OF_ONE, _LEAST_NORMAL = (1 << 52) - 1, 1023 << 52, 2.0**-1022
+_LEAST_NORMAL = 2.0**-1022
 
 
 class Child(NamedTuple):
@@ -181,7 +181,7 @@ def sum_of_logs(sites: Vector, site_lifts: Ints) -> float:
     for i in range(sites.size):
         bits = np.float64(sites[i]).view(np.int64)
         exponent, lifts = exponent + (bits >> 52) - 1023, lifts + site_lifts[i]  # type: ignore[assignment]
-        product *= np.int64(bits & _MANTISSA | _BITS_OF_ONE).view(np.float64)
+        product *= mantissa(sites[i])
         are_normal &= (sites[i] >= _LEAST_NORMAL) & (sites[i] < math.inf)
     if are_normal:
         return log(product) + (exponent - _BITS * lifts) * LN_2

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from revpy.kernels.maths import LN_2, decay, divide, log, xlogy
+from revpy.kernels.maths import LN_2, decay, divide, log, mantissa, xlogy
 from revpy.kernels.operands import Scratch
 from revpy.kernels.steps import array_step, scalar_step
 from revpy.kernels.types import Ints, Matrix, Vector
@@ -22,7 +22,7 @@ from revpy.phylo.birth_death.process import Process, events_at, flow, modes
 _BIRTH, _DEATH, _SAMPLING, _REMOVAL, _RHO, _UP, _DOWN, _LIFETIME, _SPLIT, _FOSSIL, _LIVING, _ANCESTOR = range(12)
 _AGE, _FACTOR = range(2)
 _SAFE = 1e-100
-_FRACTION, _ONE, _FRACTIONS_AT_ONCE = (1 << 52) - 1, 1023 << 52, 1000  # of the bits of a float
+_FRACTIONS_AT_ONCE = 1000  # a product of that many numbers below 2 is finite
 
 
 def _constants(out: Vector, process: Process) -> None:
@@ -104,7 +104,7 @@ def _factors(c: Vector, ages: Vector, is_tip: bool) -> float:
         for i in range(some.size):
             part, is_safe = _plain_factor(c, some[i], is_tip)
             bits = int(np.float64(part).view(np.int64))
-            product *= np.int64(bits & _FRACTION | _ONE).view(np.float64)
+            product *= mantissa(part)
             exponents, total_age, unsafe = exponents + (bits >> 52 & 2047), total_age + some[i], unsafe + (not is_safe)
         logs += log(product) + LN_2 * (exponents - 1023 * some.size)
     if not unsafe:
